@@ -1,0 +1,98 @@
+package disk
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/internal/queue"
+)
+
+// Scan implements [queue.Store]. Live jobs come by queue, state and due time, and the history last.
+func (s *Store) Scan(ctx context.Context, filter queue.Filter) iter.Seq2[*queue.Job, error] {
+	return func(yield func(*queue.Job, error) bool) {
+		if err := s.enter(ctx); err != nil {
+			yield(nil, err)
+			return
+		}
+		defer s.calls.Done()
+		// One snapshot, so that a job that is settled meanwhile is seen exactly once.
+		snapshot := s.db.NewSnapshot()
+		defer snapshot.Close()
+
+		for _, prefix := range s.prefixes(filter) {
+			stopped := false
+			var failure error
+			err := eachWithPrefix(snapshot, prefix, func(key, value []byte) bool {
+				var job *queue.Job
+				if failure = s.interrupted(ctx); failure == nil {
+					job, failure = s.load(snapshot, key, value)
+				}
+				stopped = failure == nil && filter.Matches(job) && !yield(job, nil)
+				return failure == nil && !stopped
+			})
+			if err = errors.Join(failure, err); err != nil && !stopped {
+				yield(nil, err)
+			}
+			if err != nil || stopped {
+				return
+			}
+		}
+	}
+}
+
+// prefixes returns the narrowest ranges of keys that hold all that the filter wants.
+func (s *Store) prefixes(filter queue.Filter) [][]byte {
+	var prefixes [][]byte
+	if !filter.ID.IsZero() {
+		prefixes = append(prefixes, idKey(keyIndex, filter.ID))
+	} else {
+		for _, name := range s.names(filter.Queue) {
+			for _, state := range queue.Live {
+				prefix := appendLane(nil, name, state)
+				if filter.Receipt != "" {
+					prefix = append(append(prefix, filter.Receipt...), 0)
+				}
+				if filter.Wants(state) {
+					prefixes = append(prefixes, prefix)
+				}
+			}
+		}
+	}
+	if filter.Wants(queue.Done) && filter.Receipt == "" {
+		prefixes = append(prefixes, s.history.prefixes(filter.ID)...)
+	}
+	return prefixes
+}
+
+// names returns the one name given, or if that is empty the name of every queue.
+func (s *Store) names(only string) []string {
+	if only != "" {
+		return []string{only}
+	}
+	var names []string
+	for name := range s.queues.Range {
+		names = append(names, name.(string))
+	}
+	slices.Sort(names)
+	return names
+}
+
+// load returns the job that a history, index or job key stands for.
+func (s *Store) load(snapshot pebble.Reader, key, value []byte) (job *queue.Job, err error) {
+	switch key[0] {
+	case keyHistory:
+		job, _, err = queue.DecodeJob(string(value))
+		return job, err
+	case keyIndex:
+		missing := view(snapshot, value, func(record []byte) { job, err = s.load(snapshot, value, record) })
+		return job, errors.Join(missing, err)
+	}
+	if job, err = s.decode(jobKey(key), value); err == nil {
+		job.Leased = s.isLeased(jobKey(job.Ref))
+	}
+	return job, err
+}

@@ -1,0 +1,103 @@
+package queue
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/weir/weir"
+)
+
+// State says what a job is waiting for. The values are stored.
+type State string
+
+// The states of a job.
+const (
+	// Waiting jobs are handed to workers once they are due.
+	Waiting State = "waiting"
+	// Held jobs wait for the operator.
+	Held State = "held"
+	// Awaiting jobs were taken by a peer and wait for its receipt.
+	Awaiting State = "awaiting"
+	// Failed jobs keep their content, so that they can be sent again.
+	Failed State = "failed"
+	// Done jobs are history: they have no content and are kept for a bounded time.
+	Done State = "done"
+)
+
+// Live are the states of a job that still has its content.
+var Live = []State{Waiting, Held, Awaiting, Failed}
+
+// Job is the duty to take one message to one place, for some of its recipients.
+type Job struct {
+	// Message has only this job's recipients.
+	Message weir.Message
+	Queue   string
+	State   State
+	// Due is when a Waiting job may be tried; for the others, when the state began.
+	Due time.Time
+	// Since is when the job's lifetime began.
+	Since    time.Time
+	Attempts int
+	// Branch says which of the message's Branches (its source's targets) the job serves.
+	Branch, Branches int
+
+	Status weir.Status
+	// Results are those of the last attempt, one for each recipient, or none.
+	Results []weir.Result
+	// Silent is set when the source must not hear of this job's end.
+	Silent bool
+	// Notice is set on a job whose duty is to tell the source an outcome.
+	Notice *Notice
+	Story  []Event
+
+	// Ref is the store's own name for the job, and Leased is set by Scan if
+	// someone is working on it. Neither is encoded.
+	Ref    string
+	Leased bool
+}
+
+// Receipt returns the id that an Awaiting job waits for.
+func (j *Job) Receipt() string {
+	if j.State != Awaiting || len(j.Results) == 0 {
+		return ""
+	}
+	return j.Results[0].Receipt
+}
+
+// Notice is the end of another job, on its way to the source.
+type Notice struct {
+	Status  weir.Status
+	Sink    string
+	At      time.Time
+	Results []weir.Result
+}
+
+// Event is one step in a job's story.
+type Event struct {
+	At     time.Time `json:"at"`
+	What   string    `json:"what"`
+	Detail string    `json:"detail,omitempty"`
+}
+
+// Matches reports whether the job passes the filter.
+func (f Filter) Matches(j *Job) bool {
+	return (f.ID.IsZero() || f.ID == j.Message.ID) &&
+		(f.Queue == "" || f.Queue == j.Queue) &&
+		(f.Receipt == "" || f.Receipt == j.Receipt()) &&
+		f.Wants(j.State)
+}
+
+// Wants reports whether jobs in this state can pass the filter.
+func (f Filter) Wants(state State) bool {
+	return len(f.States) == 0 || slices.Contains(f.States, state)
+}
+
+// SizeOnly stands for content that is not at hand.
+type SizeOnly int64
+
+// Size implements [weir.Content].
+func (s SizeOnly) Size() int64 { return int64(s) }
+
+// Open implements [weir.Content]. It always fails.
+func (SizeOnly) Open() (io.ReadCloser, error) { return nil, ErrGone }

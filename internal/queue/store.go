@@ -1,0 +1,78 @@
+// Package queue is the contract between the flow and whatever keeps its
+// messages. Package queuetest holds the suite that every store must pass.
+//
+// The contract asks only what a replicated work queue can give. A job carries
+// its envelope, so that no shared record is read or written on the usual path;
+// a job is never edited, only replaced; and whoever works on it holds a lease.
+package queue
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/weir/weir"
+)
+
+// Store keeps jobs in named queues. It is safe for concurrent use, and
+// concurrent writes share their syncs.
+type Store interface {
+	// Add stores the first jobs of one new message, and its content. It returns
+	// nil only when all would survive a power cut. If the message has a Once key
+	// that is still remembered, it returns a [*weir.DuplicateError] instead.
+	Add(ctx context.Context, jobs ...*Job) error
+
+	// Claim waits for a Waiting job of the queue to be due, and leases it. Those
+	// due first come first. A lease ends with Settle or Release, or with its process.
+	Claim(ctx context.Context, queue string) (*Job, error)
+	// Seize leases a job that Scan found, whatever its state and due time. It
+	// returns [ErrLeased] or [ErrGone] if someone else came first.
+	Seize(ctx context.Context, job *Job) error
+	// Release ends a lease and leaves the job as stored, in its old place.
+	Release(job *Job)
+	// Settle ends a lease, and durably replaces the job by its successors. Those
+	// that are Done go to the history. The content goes with the message's last
+	// live job. A crash leaves the job, its successors, or both; never neither.
+	Settle(ctx context.Context, job *Job, successors ...*Job) error
+	// Tally changes, atomically, a note that the jobs of a leased job's message
+	// share. The note starts empty, is durable with the next Settle, and goes with
+	// the content. The function may be called more than once.
+	Tally(ctx context.Context, job *Job, change func(note []byte) []byte) error
+
+	// Scan yields the jobs that match, in bounded memory. The content of a job
+	// that is not leased may be gone by the time it is opened.
+	Scan(ctx context.Context, filter Filter) iter.Seq2[*Job, error]
+	// Depths counts the live jobs of every queue that has any.
+	Depths(ctx context.Context) (map[string]Depth, error)
+	// Backlog is the number of Waiting and Held jobs in all queues. It is cheap.
+	Backlog() int
+	// HasRoom reports whether content of this size can be added and still leave
+	// room to finish what is stored. It is cheap.
+	HasRoom(size int64) bool
+
+	// Close ends waiting calls with [ErrClosed], and waits for the others.
+	Close() error
+}
+
+// The errors of a [Store].
+var (
+	ErrLeased = errors.New("the job is being worked on")
+	ErrGone   = errors.New("the job is no longer there")
+	ErrClosed = errors.New("the queue is closed")
+)
+
+// Filter narrows a scan. A zero field matches every job.
+type Filter struct {
+	ID      weir.ID
+	Queue   string
+	States  []State
+	Receipt string
+}
+
+// Depth counts one queue's jobs by state.
+type Depth struct {
+	Waiting  int `json:"waiting"`
+	Held     int `json:"held"`
+	Awaiting int `json:"awaiting"`
+	Failed   int `json:"failed"`
+}

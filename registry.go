@@ -1,0 +1,107 @@
+package weir
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Type describes one type of source or sink. R is the role, and C the struct
+// that its settings are read into.
+//
+// Decoding, defaults, checks and the reference page all come from C's tags:
+//
+//	key:"idle_timeout"   the key; an embedded struct without one lends its keys
+//	doc:"..."            one or two sentences for the reference
+//	default:"5m"         YAML for the value of a key that is left out
+//	required:"true"      the key must be given, and not be empty
+//	min:"1" max:"1000"   bounds of a number, size or duration
+//	oneof:"a b"          the words that a string may be
+//
+// A field is a string, bool, int, [time.Duration], one of this package's
+// setting types, an [encoding.TextUnmarshaler], or a struct, pointer, slice or
+// string-keyed map of those.
+type Type[C, R any] struct {
+	// Name is what `type:` says in a configuration.
+	Name    string
+	Summary string
+	// Kinds are those that a source makes or a sink takes. A source with none
+	// only gives verdicts, and has no `to:`.
+	Kinds []Kind
+	// New checks the settings (see [BadKey]) and builds the module. It may read
+	// files, but opens no socket and changes nothing: `weir check` calls it too.
+	New func(settings *C, env Env) (R, error)
+}
+
+// Env is what the daemon tells a module about its surroundings.
+type Env struct {
+	// Name is the module's name in the configuration.
+	Name     string
+	Hostname string
+	DataDir  string
+	Log      *slog.Logger
+}
+
+// Registration is a [Type] as the configuration reader sees it.
+type Registration[R any] struct {
+	Name, Summary string
+	Kinds         []Kind
+	Settings      reflect.Type
+	// New takes a pointer to a value of type Settings.
+	New func(settings reflect.Value, env Env) (R, error)
+}
+
+type registry[R any] map[string]Registration[R]
+
+var (
+	sourceTypes = registry[Source]{}
+	sinkTypes   = registry[Sink]{}
+)
+
+// RegisterSource adds a type of source. Call it from an init function.
+func RegisterSource[C any](t Type[C, Source]) { register(sourceTypes, t) }
+
+// RegisterSink adds a type of sink. Call it from an init function.
+func RegisterSink[C any](t Type[C, Sink]) { register(sinkTypes, t) }
+
+// SourceTypes returns the registered types of source, by name.
+func SourceTypes() []Registration[Source] { return sourceTypes.sorted() }
+
+// SinkTypes returns the registered types of sink, by name.
+func SinkTypes() []Registration[Sink] { return sinkTypes.sorted() }
+
+func register[C, R any](types registry[R], t Type[C, R]) {
+	if _, taken := types[t.Name]; taken {
+		panic(fmt.Sprintf("weir: type %q is registered twice", t.Name))
+	}
+	types[t.Name] = Registration[R]{
+		Name: t.Name, Summary: t.Summary, Kinds: t.Kinds, Settings: reflect.TypeFor[C](),
+		New: func(settings reflect.Value, env Env) (R, error) { return t.New(settings.Interface().(*C), env) },
+	}
+}
+
+func (types registry[R]) sorted() []Registration[R] {
+	var list []Registration[R]
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		list = append(list, types[name])
+	}
+	return list
+}
+
+// KeyError blames one key of a module's settings, so that the user is shown its line.
+type KeyError struct {
+	// Key is relative to the module, with dots between levels: "tls.cert".
+	Key string
+	Err error
+}
+
+// BadKey returns a [*KeyError] whose text is formatted as by [fmt.Errorf].
+func BadKey(key, format string, args ...any) error {
+	return &KeyError{Key: key, Err: fmt.Errorf(format, args...)}
+}
+
+func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+
+func (e *KeyError) Unwrap() error { return e.Err }

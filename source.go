@@ -1,0 +1,39 @@
+package weir
+
+import (
+	"context"
+	"errors"
+)
+
+// Source takes messages in and hears what became of them.
+type Source interface {
+	// Start returns once the source is at work. The string tells the operator
+	// where it can be reached, as a URL.
+	Start(Intake) (string, error)
+	// Stop ends intake. It finishes what is under way, or abandons that
+	// unacknowledged when ctx ends.
+	Stop(ctx context.Context)
+	// Hear is told the outcomes that the recipients' Notify asked for: each at
+	// least once, from a durable queue, and again later if it returns an error.
+	// A source that still holds the original acknowledges it here. A message
+	// that it returns, such as a bounce, is queued past every limit.
+	Hear(ctx context.Context, m *Message, outcomes []Outcome) (*Message, error)
+}
+
+// Intake is a source's way into the daemon. It is safe for concurrent use.
+type Intake interface {
+	// Admit returns the refusal that Submit would give now, if any, so that a
+	// source can refuse before it reads content of the given size.
+	Admit(client Client, size int64) error
+	// Spool returns a place to collect content. The source closes it after Submit.
+	Spool() *Spool
+	// Submit returns nil only when m is safe on disk. It does not keep m. Its
+	// refusals are [ErrThrottled], [ErrFull] and [*DuplicateError].
+	Submit(ctx context.Context, m *Message) error
+	// Lookup tells how far each recipient of one of this source's messages has
+	// come. The message it returns has neither recipients nor content.
+	Lookup(ctx context.Context, id ID) (*Message, []Outcome, error)
+}
+
+// ErrNotFound says that an id is unknown, or that its record is no longer kept.
+var ErrNotFound = errors.New("no such message")
