@@ -67,10 +67,11 @@ func (j *Job) Receipt() string {
 
 // Notice is the end of another job, on its way to the source.
 type Notice struct {
-	Status  weir.Status
-	Sink    string
-	At      time.Time
-	Results []weir.Result
+	Sink string
+	At   time.Time
+	// There is a status and a result for each recipient.
+	Statuses []weir.Status
+	Results  []weir.Result
 }
 
 // Event is one step in a job's story.

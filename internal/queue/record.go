@@ -46,9 +46,11 @@ func (c *coder) job(j *Job) {
 	c.results(&j.Results)
 	c.flag(&j.Silent)
 	if optional(c, &j.Notice) {
-		text(c, &j.Notice.Status)
 		text(c, &j.Notice.Sink)
 		c.time(&j.Notice.At)
+		for i := range list(c, &j.Notice.Statuses) {
+			text(c, &j.Notice.Statuses[i])
+		}
 		c.results(&j.Notice.Results)
 	}
 	for i := range list(c, &j.Story) {

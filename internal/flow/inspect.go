@@ -1,0 +1,130 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/queue"
+)
+
+// Entry is a job as the operator sees it.
+type Entry struct {
+	ID       weir.ID       `json:"id"`
+	Kind     weir.Kind     `json:"kind"`
+	Source   string        `json:"source"`
+	Client   string        `json:"client,omitempty"`
+	User     string        `json:"user,omitempty"`
+	Received time.Time     `json:"received"`
+	Size     int64         `json:"size"`
+	From     string        `json:"from"`
+	To       []Addressee   `json:"to"`
+	Queue    string        `json:"queue"`
+	State    queue.State   `json:"state"`
+	Status   weir.Status   `json:"status"`
+	Attempts int           `json:"attempts"`
+	Next     time.Time     `json:"next_attempt,omitzero"`
+	Until    time.Time     `json:"until,omitzero"`
+	Why      string        `json:"why"`
+	Story    []queue.Event `json:"story"`
+}
+
+// Addressee is a recipient and the last thing that was said about it.
+type Addressee struct {
+	Address string `json:"address"`
+	Result  string `json:"result,omitempty"`
+}
+
+// Entries yields the selected jobs; with history set, finished ones too.
+func (f *Flow) Entries(ctx context.Context, selector Selector, history bool) iter.Seq2[Entry, error] {
+	states := queue.Live
+	if history {
+		states = nil
+	}
+	return func(yield func(Entry, error) bool) {
+		for job, err := range f.selected(ctx, selector, states) {
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			if !yield(f.entry(job), nil) {
+				return
+			}
+		}
+	}
+}
+
+func (f *Flow) entry(job *queue.Job) Entry {
+	m := &job.Message
+	e := Entry{
+		ID: m.ID, Kind: m.Kind, Source: m.Source, User: m.Client.User, Received: m.Received, Size: m.Content.Size(), From: m.From,
+		Queue: job.Queue, State: job.State, Status: job.Status, Attempts: job.Attempts, Why: f.why(job), Story: job.Story,
+	}
+	if m.Client.Addr.IsValid() {
+		e.Client = m.Client.Addr.Addr().String()
+	}
+	for i, to := range m.To {
+		e.To = append(e.To, Addressee{Address: to.Address})
+		if len(job.Results) > 0 {
+			e.To[i].Result = job.Results[i].Text()
+		}
+	}
+	if job.State == queue.Waiting {
+		e.Next = job.Due
+	}
+	if l := f.lanes[job.Queue]; l != nil {
+		e.Until = l.deadline(job)
+	}
+	return e
+}
+
+// why says in a phrase why a job is where it is.
+func (f *Flow) why(job *queue.Job) string {
+	last := ""
+	if len(job.Results) > 0 && job.Results[0].Text() != "" {
+		last = ": " + job.Results[0].Text()
+	}
+	switch job.State {
+	case queue.Done, queue.Failed:
+		return string(job.Status) + last
+	case queue.Held:
+		return "held " + byOperator
+	case queue.Awaiting:
+		return "sent, and waiting for the receipt"
+	case queue.Waiting:
+	}
+	l := f.lanes[job.Queue]
+	if l == nil {
+		return job.Queue + " is not in the configuration"
+	}
+	_, down := l.health.state()
+	wait := time.Until(job.Due).Round(time.Second)
+	switch {
+	case job.Leased:
+		return "being delivered"
+	case down != nil:
+		return fmt.Sprintf("%s is down: %v", job.Queue, down)
+	case wait > 0 && job.Attempts == 0:
+		return fmt.Sprintf("scheduled, due in %v", wait)
+	case wait > 0:
+		return fmt.Sprintf("next attempt in %v%s", wait, last)
+	}
+	return "waiting for its turn"
+}
+
+// Content opens the content of a message that is still queued or on the failed list.
+func (f *Flow) Content(ctx context.Context, id weir.ID) (io.ReadCloser, error) {
+	for job, err := range f.selected(ctx, Selector{ids: []weir.ID{id}}, queue.Live) {
+		if err != nil {
+			return nil, err
+		}
+		if job.Message.ID == id {
+			return job.Message.Content.Open()
+		}
+		break
+	}
+	return nil, weir.ErrNotFound
+}

@@ -1,0 +1,46 @@
+package flow
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/weir/weir/internal/queue"
+)
+
+// Policy says how long and how often a queue's jobs are tried.
+type Policy struct {
+	// The wait after a temporary failure doubles from MinBackoff up to MaxBackoff.
+	MinBackoff, MaxBackoff time.Duration
+	ExpireAfter            time.Duration
+	// MaxAttempts is unlimited if zero.
+	MaxAttempts int
+}
+
+// backoff returns the wait after the given number of attempts. A fifth either
+// way is random, so that messages that failed together do not return together.
+func (p Policy) backoff(attempts int) time.Duration {
+	wait := p.MinBackoff
+	for ; attempts > 1 && wait < p.MaxBackoff; attempts-- {
+		wait *= 2
+	}
+	wait = min(wait, p.MaxBackoff)
+	return wait - wait/5 + rand.N(2*wait/5+1)
+}
+
+// deadline returns when a job must leave its state, or zero if it may stay.
+func (l *lane) deadline(job *queue.Job) time.Time {
+	switch job.State {
+	case queue.Waiting:
+		limit := job.Since.Add(l.policy.ExpireAfter)
+		if own := job.Message.Expires; !own.IsZero() && own.Before(limit) && job.Notice == nil {
+			return own
+		}
+		return limit
+	case queue.Awaiting:
+		return job.Due.Add(l.policy.ExpireAfter)
+	case queue.Failed:
+		return job.Due.Add(l.flow.options.KeepFailed)
+	default:
+		return time.Time{}
+	}
+}

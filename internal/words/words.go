@@ -1,0 +1,67 @@
+// Package words reads what people type, and tells them what they probably meant.
+package words
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the choice that a mistyped word most resembles, or "" if none is close.
+func Nearest[S ~string](word S, choices []S) S {
+	typed := strings.ToLower(string(word))
+	var best S
+	bestDistance := max(1, min(len(typed)/2, 3)) + 1
+	for _, choice := range choices {
+		if len(typed) > 4*len(choice) {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(typed, strings.ToLower(string(choice)))
+		if len(typed) > 2 && len(choice) > 2 && (strings.Contains(string(choice), typed) || strings.Contains(typed, string(choice))) {
+			distance = min(distance, 2)
+		}
+		if distance < bestDistance {
+			best, bestDistance = choice, distance
+		}
+	}
+	return best
+}
+
+// Unknown says that a word is not among the choices, and suggests the nearest or lists them.
+func Unknown[S ~string](what string, word S, choices []S) string {
+	const listed = 20
+	text := fmt.Sprintf("unknown %s %.80q", what, word)
+	if nearest := Nearest(word, choices); nearest != "" {
+		return fmt.Sprintf("%s; did you mean %q?", text, nearest)
+	}
+	if len(choices) == 0 || len(choices) > listed {
+		return text
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return text + "; the choices are " + strings.Join(names, ", ")
+}
+
+var leadingDays = regexp.MustCompile(`^([0-9]{1,4}(?:\.[0-9]+)?)d`)
+
+// ParseDuration is [time.ParseDuration] with days, and without regard to case
+// and spaces. It refuses a negative duration.
+func ParseDuration(text string) (time.Duration, error) {
+	rest := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	var days float64
+	if match := leadingDays.FindStringSubmatch(rest); match != nil {
+		days, _ = strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
+		rest = "0s" + rest[len(match[0]):]
+	}
+	d, err := time.ParseDuration(rest)
+	if d += time.Duration(days * float64(24*time.Hour)); err != nil || d < 0 {
+		return 0, fmt.Errorf("%.80q is not a duration such as 30s, 5m, 1h30m or 2d", text)
+	}
+	return d, nil
+}
