@@ -1,0 +1,87 @@
+// Package config reads a YAML configuration into typed structs. Every error
+// names the file, the line and the key.
+package config
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/weir/weir"
+)
+
+// Config is a configuration that has been read and checked.
+type Config struct {
+	General
+	Sources []*Source
+	Sinks   []*Sink
+
+	places *places
+}
+
+// General are the settings outside any source or sink.
+type General struct {
+	Data            weir.Path     `key:"data" default:"data" doc:"The data directory: the queue, the trace and the control socket. It is made if it is missing."`
+	Hostname        string        `key:"hostname" doc:"The name in greetings, Received headers and bounces. The default is the machine's."`
+	ShutdownTimeout time.Duration `key:"shutdown_timeout" default:"8s" doc:"How long work in flight may go on after SIGTERM or SIGINT. What is left is put back."`
+	Log             Log           `key:"log"`
+	Queue           Queue         `key:"queue"`
+	Trace           Trace         `key:"trace"`
+}
+
+// Log configures the log, which goes to standard error.
+type Log struct {
+	Level  string `key:"level" default:"info" oneof:"debug info warn error" doc:"Info has a line for each message accepted and each attempt."`
+	Format string `key:"format" default:"text" oneof:"text json" doc:"Lines of key=value, or of JSON. The log goes to standard error."`
+}
+
+// Queue configures storage and its limits.
+type Queue struct {
+	Type       string        `key:"type" default:"disk" oneof:"disk" doc:"Where the queue is kept."`
+	SoftLimit  int           `key:"soft_limit" min:"0" doc:"From this backlog on, each client may submit one message a second, and the rest are refused temporarily. 0 is no limit."`
+	HardLimit  int           `key:"hard_limit" min:"0" doc:"At this backlog every message is refused temporarily. 0 is no limit."`
+	MinFree    weir.Size     `key:"min_free" default:"256MiB" doc:"With less free disk than this, every message is refused temporarily."`
+	KeepFailed time.Duration `key:"keep_failed" default:"7d" doc:"How long a failed message keeps its content and can be sent again."`
+}
+
+// Trace bounds the record of finished messages.
+type Trace struct {
+	Keep time.Duration `key:"keep" default:"7d" min:"1s" doc:"How long the story of a finished message is kept."`
+	Max  int           `key:"max" default:"1000000" min:"1" doc:"The number of finished deliveries kept. The oldest go first, an eighth at a time."`
+}
+
+// Module is one entry under sources or sinks.
+type Module[R any] struct {
+	Name string
+	Type weir.Registration[R]
+
+	key      string // such as "sinks.next-hop"
+	settings reflect.Value
+}
+
+// Source is a configured source.
+type Source struct {
+	Module[weir.Source]
+	Route
+}
+
+// Route are the keys of every source that makes messages.
+type Route struct {
+	To       []weir.Target `key:"to" required:"true" doc:"The sinks that get each message. Each has its own copy of the envelope; the content is stored once."`
+	BounceTo []weir.Target `key:"bounce_to" doc:"The sinks that get this source's bounces. The default is the same as to."`
+}
+
+// Sink is a configured sink.
+type Sink struct {
+	Module[weir.Sink]
+	Persistence
+}
+
+// Persistence are the keys of every sink.
+type Persistence struct {
+	Backoff struct {
+		Min time.Duration `key:"min" default:"5s" min:"1ms" doc:"The wait after a message's first temporary failure. It doubles each time, give or take a fifth."`
+		Max time.Duration `key:"max" default:"30m" min:"1ms" doc:"The longest such wait."`
+	} `key:"backoff"`
+	ExpireAfter time.Duration `key:"expire_after" default:"5d" min:"1ms" doc:"A message that is not delivered in this time expires."`
+	MaxAttempts int           `key:"max_attempts" min:"0" doc:"A message also expires after this many attempts. Waiting for a sink that is down uses none. 0 is no limit."`
+}

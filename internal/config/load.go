@@ -1,0 +1,182 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/words"
+)
+
+// File is the text of a configuration and where it stands.
+type File struct {
+	// Name is what errors call it, and Dir is where its relative paths start.
+	Name, Dir string
+	Text      []byte
+}
+
+// ReadFile reads a configuration's text. Its error, like all others here, is [Problems].
+func ReadFile(path string) (File, error) {
+	text, err := readUpTo(path, maxFileSize)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return File{}, Problems{{File: path, Text: pathErr.Err.Error()}}
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	return File{Name: path, Dir: dir, Text: text}, err
+}
+
+// DataDir reads only the data directory. So a running daemon can be asked even
+// if its file has since been broken, or its secrets are not at hand.
+func (f File) DataDir() (string, error) {
+	root, err := parse(f.Name, f.Text)
+	if err != nil {
+		return "", err
+	}
+	var general General
+	d := newDecoder(f.Name, f.Dir)
+	pairs, _ := d.pairs(root, "", foldKey, 0)
+	d.fill(slices.DeleteFunc(pairs, func(p pair) bool { return p.name != "data" }), "", fieldsOf(reflect.ValueOf(&general).Elem()))
+	return string(general.Data), d.err()
+}
+
+// Load decodes the configuration and checks its routes. [Config.Build] checks the rest.
+func (f File) Load() (*Config, error) {
+	root, err := parse(f.Name, f.Text)
+	if err != nil {
+		return nil, err
+	}
+	var top struct {
+		General
+		Sources *yaml.Node `key:"sources"`
+		Sinks   *yaml.Node `key:"sinks"`
+	}
+	d := newDecoder(f.Name, f.Dir)
+	d.section(root, "", fieldsOf(reflect.ValueOf(&top).Elem()))
+	c := &Config{General: top.General, places: d.places}
+
+	var routes graph
+	sources, _ := d.pairs(top.Sources, "sources", keepKey, 0)
+	for _, p := range sources {
+		s := new(Source)
+		decodeModule(d, "sources", p, weir.SourceTypes(), &s.Module, reflect.ValueOf(&s.Route).Elem())
+		c.Sources = append(c.Sources, s)
+		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Kinds, isSource: true, mentions: d.mentions})
+	}
+	sinks, _ := d.pairs(top.Sinks, "sinks", keepKey, 0)
+	for _, p := range sinks {
+		s := new(Sink)
+		decodeModule(d, "sinks", p, weir.SinkTypes(), &s.Module, reflect.ValueOf(&s.Persistence).Elem())
+		c.Sinks = append(c.Sinks, s)
+		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Kinds, mentions: d.mentions})
+	}
+	routes.check(d.places)
+	c.complete()
+	return c, d.err()
+}
+
+var (
+	moduleName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}._-]{0,63}$`)
+	hostname   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,252}$`)
+)
+
+// decodeModule reads one entry: its type, the keys that its role has in common, and the type's own.
+func decodeModule[R any](d *decoder, section string, entry pair, types []weir.Registration[R], m *Module[R], common reflect.Value) {
+	m.Name, m.key = entry.name, join(section, entry.name)
+	d.lines[m.key], d.mentions = entry.line, nil
+	if !moduleName.MatchString(m.Name) {
+		d.blame(m.key, "a name is up to 64 letters, digits, dots, hyphens and underscores")
+	}
+	pairs, ok := d.pairs(entry.value, m.key, foldKey, 0)
+	if !ok {
+		return
+	}
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = t.Name
+	}
+	typeKey, at := join(m.key, "type"), slices.IndexFunc(pairs, func(p pair) bool { return p.name == "type" })
+	if at < 0 {
+		d.blame(typeKey, "is required; the choices are %s", strings.Join(names, ", "))
+		return
+	}
+	d.lines[typeKey] = pairs[at].line
+	known := slices.Index(names, strings.ToLower(pairs[at].value.Value))
+	if known < 0 {
+		d.blame(typeKey, "%s", words.Unknown("type", pairs[at].value.Value, names))
+		return
+	}
+	m.Type, m.settings = types[known], reflect.New(types[known].Settings)
+	fields := fieldsOf(m.settings.Elem())
+	if len(m.Type.Kinds) > 0 {
+		fields = append(fields, fieldsOf(common)...)
+	}
+	d.fill(slices.Delete(pairs, at, at+1), m.key, fields)
+}
+
+// complete fills in and checks what depends on more than one key.
+func (c *Config) complete() {
+	if c.Hostname == "" {
+		machine, _ := os.Hostname() // one that is unknown or odd gives localhost
+		c.Hostname = cmp.Or(hostname.FindString(machine), "localhost")
+	} else if !hostname.MatchString(c.Hostname) {
+		c.places.blame("hostname", "%.80q is not a host name in ASCII", c.Hostname)
+	}
+	if q := c.Queue; q.HardLimit > 0 && q.SoftLimit > q.HardLimit {
+		c.places.blame("queue.soft_limit", "must not be above hard_limit (%d)", q.HardLimit)
+	}
+	if len(c.Sources)+len(c.Sinks) == 0 && c.places.problems == nil {
+		c.places.blame("", "there are no sources and no sinks; `weir init` writes a file to start from")
+	}
+	for _, s := range c.Sources {
+		if len(s.BounceTo) == 0 {
+			s.BounceTo = s.To
+		}
+	}
+	for _, s := range c.Sinks {
+		// Whichever bound was given wins over the other's default.
+		backoff, minKey, maxKey := &s.Backoff, s.key+".backoff.min", s.key+".backoff.max"
+		if backoff.Min > backoff.Max && c.places.lines[minKey] > 0 && c.places.lines[maxKey] > 0 {
+			c.places.blame(minKey, "must not be above max (%v)", backoff.Max)
+		} else if c.places.lines[maxKey] == 0 {
+			backoff.Max = max(backoff.Max, backoff.Min)
+		}
+	}
+}
+
+// Modules are a configuration's sources and sinks, in its order, built and not started.
+type Modules struct {
+	Sources []weir.Source
+	Sinks   []weir.Sink
+}
+
+// Build makes every module, which opens no socket.
+func (c *Config) Build(log *slog.Logger) (Modules, error) {
+	var modules Modules
+	for _, s := range c.Sources {
+		modules.Sources = append(modules.Sources, s.build(c, log.With("source", s.Name)))
+	}
+	for _, s := range c.Sinks {
+		modules.Sinks = append(modules.Sinks, s.build(c, log.With("sink", s.Name)))
+	}
+	return modules, c.places.err()
+}
+
+func (m *Module[R]) build(c *Config, log *slog.Logger) R {
+	built, err := m.Type.New(m.settings, weir.Env{Name: m.Name, Hostname: c.Hostname, DataDir: string(c.Data), Log: log})
+	if bad, ok := errors.AsType[*weir.KeyError](err); ok {
+		c.places.blame(join(m.key, bad.Key), "%v", bad.Err)
+	} else if err != nil {
+		c.places.blame(m.key, "%v", err)
+	}
+	return built
+}

@@ -1,0 +1,132 @@
+package config
+
+import (
+	"encoding"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/words"
+)
+
+func (d *decoder) scalar(text, key string, v reflect.Value) error {
+	if err := parseScalar(text, v); err != nil {
+		return err
+	}
+	switch setting := v.Addr().Interface().(type) {
+	case *weir.Path:
+		*setting = weir.Path(d.absolute(text))
+	case *weir.Target:
+		d.mentions = append(d.mentions, mention{key: key, target: *setting})
+	case *weir.Listen:
+		d.anchor(&setting.Address)
+		d.mentions = append(d.mentions, mention{key: key, address: setting.Address, listens: true})
+	case *weir.Address:
+		d.anchor(setting)
+		d.mentions = append(d.mentions, mention{key: key, address: *setting})
+	case *weir.URL:
+		d.mentions = append(d.mentions, mention{key: key, address: setting.Address()})
+	}
+	return nil
+}
+
+func parseScalar(text string, v reflect.Value) error {
+	if setting, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return setting.UnmarshalText([]byte(text))
+	}
+	switch {
+	case v.Type() == durationType:
+		duration, err := words.ParseDuration(text)
+		v.SetInt(int64(duration))
+		return err
+	case v.Kind() == reflect.String:
+		v.SetString(text)
+	case v.Kind() == reflect.Bool:
+		truth, ok := truths[strings.ToLower(text)]
+		if v.SetBool(truth); !ok {
+			return fmt.Errorf("%.80q is neither true nor false", text)
+		}
+	default:
+		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 32)
+		if v.SetInt(n); err != nil {
+			return fmt.Errorf("%.80q is not a whole number such as 5000, up to 2147483647", text)
+		}
+	}
+	return nil
+}
+
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func (d *decoder) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(d.dir, path)
+}
+
+func (d *decoder) anchor(address *weir.Address) {
+	if address.Network == "unix" {
+		address.Addr = d.absolute(address.Addr)
+	}
+}
+
+const maxSecretSize = 64 << 10
+
+func (d *decoder) secret(node *yaml.Node, key string) (secret string) {
+	if node.Kind == yaml.ScalarNode {
+		return node.Value
+	}
+	var from struct {
+		Env  string    `key:"env"`
+		File weir.Path `key:"file"`
+	}
+	before := len(d.problems)
+	d.section(node, key, fieldsOf(reflect.ValueOf(&from).Elem()))
+	switch {
+	case len(d.problems) > before:
+	case (from.Env == "") == (from.File == ""):
+		d.blame(key, "give the secret as text, as {env: NAME} or as {file: PATH}")
+	case from.Env != "":
+		if secret = os.Getenv(from.Env); secret == "" {
+			d.blame(key, "the environment variable %s is not set, or empty", from.Env)
+		}
+	default:
+		var err error
+		if secret, err = ReadSecret(string(from.File)); err != nil {
+			d.blame(key, "%v", err)
+		}
+	}
+	return secret
+}
+
+// ReadSecret returns a file's text without the byte order mark and line ends that editors add.
+func ReadSecret(path string) (string, error) {
+	raw, err := readUpTo(path, maxSecretSize)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
+	if text = strings.Trim(text, "\r\n"); err == nil && (text == "" || len(raw) > maxSecretSize) {
+		err = fmt.Errorf("%s is empty, or larger than 64 KiB", path)
+	}
+	return text, err
+}
+
+// readUpTo returns at most one byte more than limit.
+func readUpTo(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, limit+1))
+}
