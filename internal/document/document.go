@@ -1,0 +1,100 @@
+// Package document is the JSON form in which sinks hand a message to other programs.
+package document
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/mail"
+)
+
+type envelope struct {
+	ID       weir.ID           `json:"id"`
+	Kind     weir.Kind         `json:"kind"`
+	Source   string            `json:"source"`
+	Received time.Time         `json:"received"`
+	Client   string            `json:"client,omitempty"`
+	User     string            `json:"user,omitempty"`
+	From     string            `json:"from"`
+	To       []string          `json:"to"`
+	Options  map[string]string `json:"options,omitempty"`
+	Subject  string            `json:"subject,omitempty"`
+	Size     int64             `json:"size"`
+}
+
+// Document is one line of JSON. It is a [weir.Content] that encodes the
+// message's content as it is read, so a large one is never in memory.
+type Document struct {
+	head    []byte
+	content weir.Content
+}
+
+const tail = "\"}\n"
+
+// New returns a message's document.
+func New(m *weir.Message) (_ *Document, err error) {
+	e := envelope{
+		ID: m.ID, Kind: m.Kind, Source: m.Source, Received: m.Received.UTC(), User: m.Client.User,
+		From: m.From, To: m.Addresses(), Options: m.Options, Size: m.Content.Size(),
+	}
+	if m.Client.Addr.IsValid() {
+		e.Client = m.Client.Addr.Addr().String()
+	}
+	if m.Kind == weir.Mail {
+		if e.Subject, err = mail.Subject(m.Content); err != nil {
+			return nil, err
+		}
+	}
+	head, err := json.Marshal(e)
+	return &Document{append(bytes.TrimSuffix(head, []byte("}")), `,"content_base64":"`...), m.Content}, err
+}
+
+// Size implements [weir.Content].
+func (d *Document) Size() int64 {
+	return int64(len(d.head) + base64.StdEncoding.EncodedLen(int(d.content.Size())) + len(tail))
+}
+
+// Open implements [weir.Content].
+func (d *Document) Open() (io.ReadCloser, error) {
+	content, err := d.content.Open()
+	if err != nil {
+		return nil, err
+	}
+	// Pieces are multiples of three bytes, so that only the last is padded.
+	piece := min(d.content.Size()/3+1, 8<<10) * 3
+	return &reader{content: content, piece: make([]byte, piece), pending: *bytes.NewBuffer(slices.Clone(d.head))}, nil
+}
+
+type reader struct {
+	content io.ReadCloser
+	piece   []byte // nil after the last
+	pending bytes.Buffer
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	for r.pending.Len() < len(p) && r.piece != nil {
+		n, err := io.ReadFull(r.content, r.piece)
+		r.pending.Grow(base64.StdEncoding.EncodedLen(n) + len(tail))
+		r.pending.Write(base64.StdEncoding.AppendEncode(r.pending.AvailableBuffer(), r.piece[:n]))
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			r.piece = nil
+			r.pending.WriteString(tail)
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return r.pending.Read(p)
+}
+
+func (r *reader) Close() error { return r.content.Close() }
+
+// DeliveryKey is the same for each attempt to bring one message to the same
+// recipients, so that a receiver can drop a repeat.
+func DeliveryKey(m *weir.Message) string { return fmt.Sprintf("%s.%d", m.ID, m.To[0].Index) }

@@ -1,0 +1,106 @@
+// Package file is the sink file: a Maildir for mail, JSON Lines for the rest.
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/weir/weir"
+)
+
+func init() {
+	weir.RegisterSink(weir.Type[Settings, weir.Sink]{
+		Name: "file", Summary: "Writes mail to a Maildir, and other messages to JSON Lines files.",
+		Kinds: []weir.Kind{weir.Mail, weir.SMS, weir.Report}, New: New,
+	})
+}
+
+// Settings configure the sink.
+type Settings struct {
+	Path   weir.Path `key:"path" doc:"The folder, which is made if it is missing. The default is delivered/NAME in the data directory."`
+	Format string    `key:"format" default:"auto" oneof:"auto jsonl" doc:"With jsonl, mail too goes to a JSON Lines file, mail.jsonl."`
+}
+
+// writers is enough for concurrent syncs to share the file system's journal commits.
+const writers = 32
+
+type sink struct {
+	dir       string
+	jsonMail  bool
+	maildir   maildir
+	jsonLines jsonLines
+}
+
+// New builds the sink.
+func New(settings *Settings, env weir.Env) (weir.Sink, error) {
+	dir := cmp.Or(string(settings.Path), filepath.Join(env.DataDir, "delivered", env.Name))
+	return &sink{dir: dir, jsonMail: settings.Format == "jsonl", maildir: maildir{dir, env.Hostname}, jsonLines: jsonLines{dir: dir}}, nil
+}
+
+func (s *sink) Run(context.Context, weir.Receipts) {}
+
+func (s *sink) Concurrency() int { return writers }
+
+// Probe makes the folders, and checks that a file can be written there.
+func (s *sink) Probe(context.Context) error {
+	scratch := s.dir
+	dirs := []string{s.dir}
+	if !s.jsonMail {
+		scratch, dirs = filepath.Join(s.dir, "tmp"), s.maildir.folders()
+	}
+	for _, dir := range dirs {
+		if err := makeDir(dir); err != nil {
+			return err
+		}
+	}
+	probe := filepath.Join(scratch, ".probe")
+	if err := os.WriteFile(probe, []byte{0}, 0o600); err != nil {
+		return err
+	}
+	_ = os.Remove(probe) // a concurrent probe may have been quicker
+	return nil
+}
+
+func (s *sink) Deliver(ctx context.Context, m *weir.Message) ([]weir.Result, error) {
+	write := s.jsonLines.write
+	if m.Kind == weir.Mail && !s.jsonMail {
+		write = s.maildir.write
+	}
+	path, err := write(m)
+	if err == nil {
+		return slices.Repeat([]weir.Result{{Reply: "written to " + path}}, len(m.To)), nil
+	}
+	if down := s.Probe(ctx); down != nil {
+		return nil, &weir.Error{Class: weir.Unavailable, Cause: down}
+	}
+	return nil, err
+}
+
+// makeDir makes a folder and its parents so that they survive a power cut.
+func makeDir(dir string) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := makeDir(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

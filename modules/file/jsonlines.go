@@ -1,0 +1,78 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/document"
+)
+
+// appending is shared by all sinks, in case two have the same folder.
+var appending sync.Mutex
+
+// jsonLines appends to one file for each kind. The file is opened for each
+// message, so it may be renamed away at any time.
+type jsonLines struct {
+	dir string
+}
+
+func (j jsonLines) write(m *weir.Message) (path string, err error) {
+	line, err := document.New(m)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(j.dir, string(m.Kind)+".jsonl")
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", err
+	}
+	// Synced outside the lock, so that concurrent lines share the sync.
+	if err = j.append(f, line); err == nil {
+		err = f.Sync()
+	}
+	return path, errors.Join(err, f.Close())
+}
+
+func (j jsonLines) append(f *os.File, line weir.Content) error {
+	appending.Lock()
+	defer appending.Unlock()
+	size, err := dropTornLine(f)
+	if err == nil && size == 0 {
+		err = syncDir(j.dir)
+	}
+	if err != nil {
+		return err
+	}
+	if err := weir.WriteContent(f, line); err != nil {
+		return errors.Join(err, f.Truncate(size))
+	}
+	return nil
+}
+
+// dropTornLine cuts off what a crash left of a line, and returns the size. That
+// line was never confirmed, so its message is still queued.
+func dropTornLine(f *os.File) (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	end := info.Size()
+	for block := make([]byte, 1); end > 0; block = make([]byte, min(end, 64<<10)) {
+		end -= int64(len(block))
+		if _, err := f.ReadAt(block, end); err != nil {
+			return 0, err
+		}
+		if at := bytes.LastIndexByte(block, '\n'); at >= 0 {
+			end += int64(at) + 1
+			break
+		}
+	}
+	if end == info.Size() {
+		return end, nil
+	}
+	return end, f.Truncate(end)
+}

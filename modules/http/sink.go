@@ -1,0 +1,150 @@
+package http
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/document"
+	"github.com/weir/weir/internal/tlsconf"
+)
+
+// SinkSettings configure the sink.
+type SinkSettings struct {
+	URL      weir.URL               `key:"url" required:"true" doc:"Where to post. Redirects are not followed."`
+	Headers  map[string]weir.Secret `key:"headers" doc:"Header fields for each request, such as Authorization."`
+	Username string                 `key:"username" doc:"For HTTP Basic authentication."`
+	Password weir.Secret            `key:"password" doc:"The password for that."`
+	tlsconf.Client
+	Connections int           `key:"connections" default:"20" min:"1" max:"10000" doc:"The most requests at once."`
+	Timeout     time.Duration `key:"timeout" default:"1m" min:"1ms" doc:"The wait for one whole request and its answer."`
+}
+
+const dialTimeout = 20 * time.Second
+
+type sink struct {
+	*SinkSettings
+	header    http.Header
+	transport *http.Transport
+	// pause is set while the peer's Retry-After holds.
+	pause atomic.Pointer[pause]
+}
+
+type pause struct {
+	until time.Time
+	cause weir.Error
+}
+
+// NewSink builds the sink.
+func NewSink(settings *SinkSettings, _ weir.Env) (weir.Sink, error) {
+	tlsConfig, err := settings.Config(settings.URL.Hostname())
+	if err != nil {
+		return nil, err
+	}
+	template := http.Request{Header: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"weir"}}}
+	if user := settings.URL.User; user != nil || settings.Username != "" {
+		password, _ := user.Password()
+		template.SetBasicAuth(cmp.Or(settings.Username, user.Username()), cmp.Or(settings.Password.Reveal(), password))
+	} else if settings.Password != "" {
+		return nil, weir.BadKey("password", "needs a username")
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
+		value := settings.Headers[name].Reveal()
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, weir.BadKey("headers."+name, "the name or the value has a character that a header cannot have")
+		}
+		template.Header.Set(name, value)
+	}
+	return &sink{SinkSettings: settings, header: template.Header, transport: &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: dialTimeout,
+		MaxIdleConnsPerHost: settings.Connections, IdleConnTimeout: 30 * time.Second,
+		DisableCompression: true, MaxResponseHeaderBytes: 64 << 10, WriteBufferSize: 16 << 10,
+	}}, nil
+}
+
+func (s *sink) Concurrency() int { return s.Connections }
+
+func (s *sink) Run(ctx context.Context, _ weir.Receipts) {
+	<-ctx.Done()
+	s.transport.CloseIdleConnections()
+}
+
+// Probe connects and sends nothing, as a webhook has no request that is known to be harmless.
+func (s *sink) Probe(ctx context.Context) error {
+	if err := s.paused(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := s.transport.DialContext(ctx, "tcp", s.URL.Address().Addr)
+	if err == nil {
+		if s.URL.Scheme == "https" {
+			err = tls.Client(conn, s.transport.TLSClientConfig).HandshakeContext(ctx)
+		}
+		_ = conn.Close()
+	}
+	if err != nil {
+		return &weir.Error{Class: weir.Unavailable, Cause: err}
+	}
+	return nil
+}
+
+func (s *sink) paused() error {
+	p := s.pause.Load()
+	if p == nil || time.Now().After(p.until) {
+		return nil
+	}
+	err := p.cause
+	err.Class, err.Delay = weir.Unavailable, time.Until(p.until)
+	return &err
+}
+
+func (s *sink) Deliver(ctx context.Context, m *weir.Message) ([]weir.Result, error) {
+	if err := s.paused(); err != nil {
+		return nil, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	request, err := s.request(bounded, m)
+	if err != nil {
+		return nil, err
+	}
+	// The transport itself follows no redirect, and keeps the URL, which may hold a token, out of its errors.
+	response, err := s.transport.RoundTrip(request)
+	if err != nil {
+		return nil, cmp.Or(s.Probe(ctx), error(&weir.Error{Text: "the request failed", Peer: s.URL.Hostname(), Cause: err}))
+	}
+	defer response.Body.Close()
+	failure := classify(response, s.URL.Hostname())
+	if failure == nil {
+		return slices.Repeat([]weir.Result{{Reply: response.Status, Handover: weir.Relayed}}, len(m.To)), nil
+	}
+	// This message steps back, and the others wait too: the peer asked that of the client.
+	if failure.Delay > 0 {
+		s.pause.Store(&pause{time.Now().Add(failure.Delay), *failure})
+	}
+	return nil, failure
+}
+
+func (s *sink) request(ctx context.Context, m *weir.Message) (*http.Request, error) {
+	body, err := document.New(m)
+	if err != nil {
+		return nil, err
+	}
+	request := (&http.Request{
+		Method: http.MethodPost, URL: &s.URL.URL, Header: s.header.Clone(), Host: s.header.Get("Host"),
+		ContentLength: body.Size(), GetBody: body.Open,
+	}).WithContext(ctx)
+	request.Header.Set("Idempotency-Key", document.DeliveryKey(m))
+	request.Body, err = body.Open()
+	return request, err
+}

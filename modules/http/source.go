@@ -1,0 +1,101 @@
+package http
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/listen"
+	"github.com/weir/weir/internal/login"
+	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/tlsconf"
+)
+
+// SourceSettings configure the source.
+type SourceSettings struct {
+	Listen    weir.Listen           `key:"listen" required:"true" doc:"Where to listen."`
+	Users     map[string]login.User `key:"users" required:"true" doc:"Who may use the API, with HTTP Basic authentication."`
+	TLS       *tlsconf.Server       `key:"tls" doc:"Serve HTTPS. Off loopback this is required."`
+	Plaintext bool                  `key:"plaintext" doc:"Take passwords without TLS off loopback, as behind a proxy that ends TLS on a private network."`
+
+	MaxSize       weir.Size     `key:"max_size" default:"50MiB" min:"1" doc:"The largest request."`
+	MaxRecipients int           `key:"max_recipients" default:"1000" min:"1" max:"50000" doc:"Recipients of one message."`
+	KeepKeys      time.Duration `key:"keep_keys" default:"24h" min:"1s" doc:"How long an Idempotency-Key is remembered."`
+	listen.Limits
+}
+
+const (
+	headerTimeout = 10 * time.Second
+	// requestTimeout lets the largest request through at 2 Mbit/s.
+	requestTimeout = 5 * time.Minute
+	idleTimeout    = time.Minute
+	// requestBytes bounds the bodies that are in memory at once. Others wait their turn.
+	requestBytes = 64 << 20
+)
+
+type source struct {
+	*SourceSettings
+	hostname string
+	log      *slog.Logger
+	users    *login.Users
+	tls      *tls.Config
+	memory   *semaphore.Weighted
+
+	intake weir.Intake
+	server *http.Server
+}
+
+// NewSource builds the source.
+func NewSource(settings *SourceSettings, env weir.Env) (_ weir.Source, err error) {
+	s := &source{SourceSettings: settings, hostname: env.Hostname, log: env.Log, memory: semaphore.NewWeighted(requestBytes)}
+	if s.users, err = login.New(settings.Users); err != nil {
+		return nil, err
+	}
+	if settings.TLS != nil {
+		s.tls, err = settings.TLS.Config()
+	} else if !settings.Listen.IsLoopback() && !settings.Plaintext {
+		err = weir.BadKey("listen", "passwords are not taken in the clear off loopback; add a tls section, or plaintext: true behind a proxy")
+	}
+	return s, err
+}
+
+func (s *source) Start(intake weir.Intake) (string, error) {
+	listener, err := listen.Open(s.Listen)
+	if err != nil {
+		return "", err
+	}
+	scheme, refusal := "http", "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+	if s.tls != nil {
+		scheme, refusal = "https", ""
+	}
+	if listener = listen.Limit(listener, s.Limits, refusal, s.log); s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
+	s.intake = intake
+	s.server = &http.Server{
+		Handler: s.routes(), MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelInfo),
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
+	}
+	go func() {
+		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("the listener failed", "error", err)
+		}
+	}()
+	return listen.URL(scheme, listener), nil
+}
+
+func (s *source) Stop(ctx context.Context) {
+	if s.server.Shutdown(ctx) != nil {
+		_ = s.server.Close()
+	}
+}
+
+func (s *source) Hear(_ context.Context, m *weir.Message, outcomes []weir.Outcome) (*weir.Message, error) {
+	return mail.Bounce(m, outcomes, s.hostname)
+}

@@ -1,0 +1,9 @@
+// Package standard registers every module that comes with weir.
+package standard
+
+import (
+	// Each registers itself.
+	_ "github.com/weir/weir/modules/file"
+	_ "github.com/weir/weir/modules/http"
+	_ "github.com/weir/weir/modules/smtp"
+)
