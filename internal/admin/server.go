@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/flow"
+)
+
+// Status is the daemon at a glance.
+type Status struct {
+	Version string         `json:"version"`
+	PID     int            `json:"pid"`
+	Started time.Time      `json:"started"`
+	DataDir string         `json:"data"`
+	Sources []SourceStatus `json:"sources"`
+	flow.Status
+}
+
+// SourceStatus describes a source. Its counters begin at the start.
+type SourceStatus struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	URL      string `json:"url"`
+	Accepted int64  `json:"accepted"`
+	// Refused counts those turned away for the queue's limits.
+	Refused int64 `json:"refused"`
+}
+
+// API is what the server needs of the daemon.
+type API struct {
+	Flow   *flow.Flow
+	Status func(context.Context) (Status, error)
+	Log    *slog.Logger
+}
+
+// Serve answers on the data directory's socket until stop is called.
+func (api API) Serve(dataDir string) (stop func(), err error) {
+	listener, err := listen(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/status", endpoint(api.status))
+	mux.Handle("GET /v1/entries", endpoint(api.entries))
+	mux.Handle("GET /v1/content/{id}", endpoint(api.content))
+	mux.Handle("POST /v1/actions/{action}", endpoint(api.act))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // ends with Close
+	return func() {
+		_ = server.Close()
+		_ = os.Remove(filepath.Join(dataDir, socketName))
+	}, nil
+}
+
+// endpoint answers a request. Its error becomes the answer or, if that has
+// begun, cuts it short, so that the client cannot take a part for the whole.
+type endpoint func(io.Writer, *http.Request) error
+
+func (serve endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer := &watchedWriter{Writer: w}
+	if err := serve(answer, r); err != nil && answer.begun {
+		panic(http.ErrAbortHandler)
+	} else if err != nil {
+		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+	}
+}
+
+type watchedWriter struct {
+	io.Writer
+	begun bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.begun = true
+	return w.Writer.Write(p)
+}
+
+func (api API) status(w io.Writer, r *http.Request) error {
+	status, err := api.Status(r.Context())
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(status)
+}
+
+// entries answers in JSON Lines.
+func (api API) entries(w io.Writer, r *http.Request) error {
+	query := r.URL.Query()
+	selector, err := flow.ParseSelector(query["select"])
+	if err != nil {
+		return err
+	}
+	left, _ := strconv.Atoi(query.Get("limit")) // zero is no limit
+	encoder := json.NewEncoder(w)
+	for entry, err := range api.Flow.Entries(r.Context(), selector, query.Has("history")) {
+		if err == nil {
+			err = encoder.Encode(entry)
+		}
+		if left--; err != nil || left == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+func (api API) content(w io.Writer, r *http.Request) error {
+	id, err := weir.ParseID(r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	content, err := api.Flow.Content(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.Copy(w, content)
+	return err
+}
+
+func (api API) act(w io.Writer, r *http.Request) error {
+	terms, action := r.URL.Query()["select"], flow.Action(r.PathValue("action"))
+	if len(terms) == 0 {
+		return errors.New("an action needs a selector; `all` selects every message")
+	}
+	selector, err := flow.ParseSelector(terms)
+	if err != nil {
+		return err
+	}
+	effect, err := api.Flow.Apply(r.Context(), action, selector)
+	api.Log.Info("operator action", "action", action, "selector", terms, "changed", effect.Changed)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(w).Encode(effect)
+}

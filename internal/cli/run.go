@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/daemon"
+	"github.com/weir/weir/internal/demo"
+	"github.com/weir/weir/internal/starter"
+)
+
+var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+
+func (a *app) run() *cobra.Command {
+	var withDemo bool
+	command := &cobra.Command{
+		Use: "run", Short: "Run the daemon", Args: cobra.NoArgs,
+		Long: `Run the daemon until SIGINT or SIGTERM. A second signal cuts the shutdown short.
+
+With no file, it runs the starter set-up that "weir init" writes: it takes mail
+on 127.0.0.1:2525 and delivers it to ./data/Maildir.`,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, cancel := signal.NotifyContext(command.Context(), stopSignals...)
+			defer cancel()
+			if withDemo {
+				return a.runDemo(ctx)
+			}
+			return a.serve(ctx, func() error { return nil })
+		},
+	}
+	command.Flags().BoolVar(&withDemo, "demo", false, "run in a throw-away folder, with sample traffic")
+	return command
+}
+
+// serve runs the daemon until ctx ends, or whenReady fails.
+func (a *app) serve(ctx context.Context, whenReady func() error) error {
+	file, err := a.file()
+	if err == nil && a.usesStarter() {
+		err = starter.MakePassword(file.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	c, err := file.Load()
+	if err != nil {
+		return err
+	}
+	log := daemon.NewLog(c.Log, os.Stderr)
+	log.Info("starting", "config", file.Name)
+	d, err := daemon.Start(c, daemon.Options{Log: log})
+	if err != nil {
+		return err
+	}
+	if err = whenReady(); err == nil || ctx.Err() != nil {
+		<-ctx.Done()
+		err = nil
+	}
+	impatient, cancel := signal.NotifyContext(context.WithoutCancel(ctx), stopSignals...)
+	defer cancel()
+	log.Info("stopping")
+	err = errors.Join(err, d.Stop(impatient))
+	log.Info("stopped")
+	return err
+}
+
+func (a *app) runDemo(ctx context.Context) error {
+	if a.configPath != "" {
+		return usage("--demo brings its own configuration; leave out -c")
+	}
+	show, err := demo.New()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(show.Dir)
+	a.configPath = show.Config
+	command := os.Args[0]
+	if strings.Contains(command, "go-build") {
+		command = "go run ./cmd/weir"
+	}
+	return a.serve(ctx, func() error { return show.Play(ctx, os.Stdout, command) })
+}
