@@ -51,7 +51,8 @@ func (a *app) serve(ctx context.Context, whenReady func() error) error {
 	if err != nil {
 		return err
 	}
-	log := daemon.NewLog(c.Log, os.Stderr)
+	log, flush := daemon.NewLog(c.Log, os.Stderr)
+	defer flush()
 	log.Info("starting", "config", file.Name)
 	d, err := daemon.Start(c, daemon.Options{Log: log})
 	if err != nil {

@@ -69,7 +69,7 @@ func (s *Store) Claim(ctx context.Context, name string) (*queue.Job, error) {
 		select {
 		case <-l.wake:
 		case <-alarm:
-		case <-s.closed:
+		case <-s.open.Done():
 			return nil, queue.ErrClosed
 		case <-ctx.Done():
 			l.signal()

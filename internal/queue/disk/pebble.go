@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -22,7 +23,7 @@ func pebbleOptions(options Options, lock *pebble.Lock) *pebble.Options {
 		FS:                 options.FS,
 		Lock:               lock,
 		Logger:             pebbleLog{options.Log},
-		FormatMajorVersion: pebble.FormatTableFormatV6,
+		FormatMajorVersion: pebble.FormatValueSeparation,
 
 		MemTableSize:                memTableSize,
 		MemTableStopWritesThreshold: memTables,
@@ -38,6 +39,20 @@ func pebbleOptions(options Options, lock *pebble.Lock) *pebble.Options {
 	o.Levels[0].BlockSize = 32 << 10
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	// Content lies in blob files, so that compactions move references and not bytes.
+	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled: true, MinimumSize: inlineMax, MaxBlobReferenceDepth: 100,
+			RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3,
+		}
+	}
+	// A table holds one kind of key. Most kinds sort by time, so new tables seldom overlap old ones.
+	o.Experimental.SpanPolicyFunc = func(start []byte) (policy pebble.SpanPolicy, end []byte, _ error) {
+		if start[0] != keyContent {
+			policy.ValueStoragePolicy = pebble.ValueStorageLowReadLatency
+		}
+		return policy, []byte{start[0] + 1}, nil
+	}
 	return o
 }
 

@@ -1,6 +1,10 @@
 package disk
 
-import "math"
+import (
+	"context"
+	"math"
+	"time"
+)
 
 // overhead is a generous guess at the bytes that a message needs beside its content.
 const overhead = 1 << 10
@@ -22,4 +26,32 @@ func (s *Store) measureFree() {
 		usage.AvailBytes = math.MaxInt64
 	}
 	s.free.Store(int64(min(usage.AvailBytes, math.MaxInt64)))
+}
+
+// leastReclaimed is the least deleted data that is worth a compaction of its own.
+const leastReclaimed = 32 << 20
+
+// reclaim gives back the space of what has been deleted. Pebble does that only
+// as more is written, and nothing is while a full disk holds intake back.
+func (s *Store) reclaim(ctx context.Context) {
+	for seen := int64(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(upkeepEvery):
+		}
+		deleted := s.deleted.Load()
+		idle := deleted == seen
+		if seen = deleted; deleted < leastReclaimed {
+			continue
+		}
+		if !s.HasRoom(leastReclaimed) || idle && uint64(deleted) > s.db.Metrics().DiskSpaceUsage()/4 { //nolint:gosec // positive
+			s.deleted.Add(-deleted)
+			for _, kind := range []byte{keyContent, keyJob, keyIndex} {
+				if err := s.db.Compact(ctx, []byte{kind}, []byte{kind + 1}, false); ctx.Err() == nil {
+					s.warn("reclaiming space", err)
+				}
+			}
+		}
+	}
 }

@@ -51,6 +51,7 @@ type Store struct {
 	queues  sync.Map // name to *line
 	backlog atomic.Int64
 	free    atomic.Int64 // bytes, as last measured, less those added since
+	deleted atomic.Int64 // bytes, roughly, since space was last reclaimed
 
 	// messageLocks order changes to what a message's jobs share, and onceLocks those to a Once key.
 	messageLocks, onceLocks [256]sync.Mutex
@@ -59,7 +60,9 @@ type Store struct {
 
 	calls   sync.WaitGroup
 	closing sync.RWMutex
-	closed  chan struct{}
+	// open ends with the call to Close.
+	open context.Context
+	shut context.CancelFunc
 }
 
 var _ queue.Store = (*Store)(nil)
@@ -67,7 +70,8 @@ var _ queue.Store = (*Store)(nil)
 // Open opens the store in a directory, and makes both if need be.
 func Open(options Options) (_ *Store, err error) {
 	options.FS = cmp.Or(options.FS, vfs.Default)
-	s := &Store{options: options, closed: make(chan struct{})}
+	s := &Store{options: options}
+	s.open, s.shut = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			_ = s.release()
@@ -100,7 +104,10 @@ func Open(options Options) (_ *Store, err error) {
 		return nil, err
 	}
 	s.measureFree()
+	// What an earlier run deleted is not known, and may be what fills the disk.
+	s.deleted.Store(leastReclaimed)
 	s.calls.Go(func() { s.upkeep(names) })
+	s.calls.Go(func() { s.reclaim(s.open) })
 	return s, nil
 }
 
@@ -128,7 +135,7 @@ func (s *Store) upkeep(contentFiles []string) {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-s.closed:
+		case <-s.open.Done():
 			return
 		case now := <-ticker.C:
 			s.measureFree()
@@ -148,9 +155,7 @@ func (s *Store) warn(doing string, err error) {
 func (s *Store) Close() error {
 	s.closing.Lock()
 	again := s.isClosed()
-	if !again {
-		close(s.closed)
-	}
+	s.shut()
 	s.closing.Unlock()
 	if again {
 		return queue.ErrClosed
@@ -191,11 +196,4 @@ func (s *Store) interrupted(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *Store) isClosed() bool {
-	select {
-	case <-s.closed:
-		return true
-	default:
-		return false
-	}
-}
+func (s *Store) isClosed() bool { return s.open.Err() != nil }

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"strings"
@@ -157,5 +158,26 @@ func TestHasRoomKeepsTheReserve(t *testing.T) {
 	o.Dir, o.MinFree = t.TempDir(), 1<<60
 	if open(t, o).HasRoom(1) {
 		t.Error("room beside a reserve larger than any disk")
+	}
+}
+
+func TestSpaceComesBackWithoutFurtherWrites(t *testing.T) {
+	const size, count = 200 << 10, 300
+	s := open(t, options(vfs.NewMem(), "/queue"))
+	noise := make([]byte, size)
+	for range count {
+		job := queuetest.NewJob("a", size)
+		_, _ = rand.Read(noise)
+		job.Message.Content = weir.Bytes(noise)
+		must(t, s.Add(t.Context(), job))
+	}
+	for range count {
+		finish(t, s, "a", true)
+	}
+	inBlobs := func() uint64 { return s.db.Metrics().BlobFiles.LiveSize }
+	for deadline := time.Now().Add(20 * upkeepEvery); inBlobs() > 0; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("an empty queue still has %d bytes of content", inBlobs())
+		}
 	}
 }

@@ -69,6 +69,7 @@ func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) err
 	defer b.Close()
 	b.deleteSingle([]byte(key))
 	b.deleteSingle(key.index())
+	s.deleted.Add(overhead)
 
 	t, live := key.traits(), 0
 	for _, next := range successors {
@@ -84,13 +85,13 @@ func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) err
 	if live > 0 {
 		return s.publish(keys, b.Commit(pebble.Sync))
 	}
-	return s.commitEnd(b, key, job.Message.ID)
+	return s.commitEnd(b, key, &job.Message)
 }
 
 // commitEnd commits the end of a job that has no live successor. If it is its
 // message's last, what the jobs shared goes too.
-func (s *Store) commitEnd(b batch, key jobKey, id weir.ID) error {
-	t, last, unlock := key.traits(), true, func() {}
+func (s *Store) commitEnd(b batch, key jobKey, m *weir.Message) error {
+	id, t, last, unlock := m.ID, key.traits(), true, func() {}
 	if t&shared != 0 {
 		// Of two jobs that end at once, the second must see that the first is gone.
 		lock := s.messageLock(id)
@@ -111,6 +112,7 @@ func (s *Store) commitEnd(b batch, key jobKey, id weir.ID) error {
 	}
 	if last && t&inTable != 0 {
 		b.deleteSingle(idKey(keyContent, id))
+		s.deleted.Add(m.Content.Size())
 	}
 	// The batch is visible from here, so the lock need not be held through the sync.
 	err := s.db.ApplyNoSyncWait(b.Batch, pebble.Sync)
