@@ -116,7 +116,7 @@ func (b *bench) sendRandomMail(ctx context.Context, address string) error {
 	}
 	return inParallel(ctx, mailConnections, b.queued, func(ctx context.Context, n int) error {
 		noise := make([]byte, 52*57)
-		_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8), byte(n >> 16), byte(n >> 24)}).Read(noise) //nolint:gosec // the bytes of n
+		_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8), byte(n >> 16), byte(n >> 24)}).Read(noise)
 		content := fmt.Appendf(make([]byte, 0, 4200), "From: from@example.com\r\nSubject: %d\r\n\r\n", n)
 		for line := range slices.Chunk(noise, 57) {
 			content = append(base64.StdEncoding.AppendEncode(content, line), "\r\n"...)

@@ -52,14 +52,14 @@ func (a *app) selecting(use, summary string, least int, run func(context.Context
 	})
 }
 
-// printEach prints entries as they arrive, as a JSON list or with print, and returns their number.
-func (a *app) printEach(entries iter.Seq2[flow.Entry, error], print func(n int, e flow.Entry)) (n int, _ error) {
+// printEach prints entries as they arrive, as a JSON list or with show, and returns their number.
+func (a *app) printEach(entries iter.Seq2[flow.Entry, error], show func(n int, e flow.Entry)) (n int, _ error) {
 	for entry, err := range entries {
 		if err != nil {
 			return n, err
 		}
 		if !a.json {
-			print(n, entry)
+			show(n, entry)
 		} else if line, err := json.Marshal(entry); err != nil {
 			return n, err
 		} else if n == 0 {

@@ -40,7 +40,7 @@ func (d *decoder) scalar(text, key string, v reflect.Value) error {
 }
 
 func parseScalar(text string, v reflect.Value) error {
-	if setting, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if setting, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		return setting.UnmarshalText([]byte(text))
 	}
 	switch {

@@ -35,8 +35,8 @@ func fillByKind(v reflect.Value, random *rand.Rand) {
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), random)
 	case reflect.Struct:
-		for i := range v.NumField() {
-			fill(v.Field(i), random)
+		for _, field := range v.Fields() {
+			fill(field, random)
 		}
 	case reflect.Slice:
 		n := 1 + random.IntN(3)

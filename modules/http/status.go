@@ -52,7 +52,7 @@ func blamesMessage(code int) bool {
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, longestRetryAfter) //nolint:gosec // at most 31 bits
+		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
 	}
 	date, err := http.ParseTime(value)
 	if err != nil {

@@ -13,7 +13,7 @@ func (p *Process) CPU() time.Duration {
 	var ticks int
 	for _, proc := range all {
 		if stat, err := proc.Stat(); err == nil && stat.Session == p.cmd.Process.Pid {
-			ticks += int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime //nolint:gosec // far below the limit
+			ticks += int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
 		}
 	}
 	return time.Duration(ticks) * tick

@@ -23,14 +23,11 @@ func openContentFiles(fsys vfs.FS, storeDir string) (*contentFiles, error) {
 	if err := fsys.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	// A new folder survives a power cut only once its parent is synced.
-	for _, parent := range []string{storeDir, fsys.PathDir(storeDir)} {
-		dir, err := fsys.OpenDir(parent)
-		if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
-			return nil, err
+	// A new folder survives a power cut only once its parent is synced, and any of them may
+	// be new. One that cannot be synced, such as a read-only root, is not of our making.
+	for dir := path; dir != fsys.PathDir(dir); dir = fsys.PathDir(dir) {
+		if parent, err := fsys.OpenDir(fsys.PathDir(dir)); err == nil {
+			_ = errors.Join(parent.Sync(), parent.Close())
 		}
 	}
 	dir, err := fsys.OpenDir(path)

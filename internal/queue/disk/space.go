@@ -45,7 +45,7 @@ func (s *Store) reclaim(ctx context.Context) {
 		if seen = deleted; deleted < leastReclaimed {
 			continue
 		}
-		if !s.HasRoom(leastReclaimed) || idle && uint64(deleted) > s.db.Metrics().DiskSpaceUsage()/4 { //nolint:gosec // positive
+		if !s.HasRoom(leastReclaimed) || idle && uint64(deleted) > s.db.Metrics().DiskSpaceUsage()/4 {
 			s.deleted.Add(-deleted)
 			for _, kind := range []byte{keyContent, keyJob, keyIndex} {
 				if err := s.db.Compact(ctx, []byte{kind}, []byte{kind + 1}, false); ctx.Err() == nil {

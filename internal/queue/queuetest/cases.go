@@ -64,7 +64,7 @@ func claimIsWoken(r *rig) {
 	distant, fresh := NewJob("a", 1), NewJob("a", 1)
 	distant.Due = time.Now().Add(time.Hour)
 	r.add(distant)
-	r.claimNothing("a")
+	r.claimNothing()
 	added := make(chan error)
 	time.AfterFunc(moment, func() { added <- r.Add(r.Context(), fresh) })
 	start := time.Now()
@@ -84,7 +84,7 @@ func leases(r *rig) {
 	r.Release(leased)
 	r.claim("a", first)
 	r.claim("a", second)
-	r.claimNothing("a")
+	r.claimNothing()
 }
 
 func crashEndsLeases(r *rig) {
@@ -95,7 +95,7 @@ func crashEndsLeases(r *rig) {
 	r.crash()
 	r.expectDepth("a", queue.Depth{Waiting: 1})
 	r.claim("a", inFlight)
-	r.claimNothing("a")
+	r.claimNothing()
 	if size := r.scan(queue.Filter{ID: done.Message.ID}, 1)[0].Message.Content.Size(); size != 1000 {
 		r.Fatalf("the history gives a size of %d", size)
 	}
@@ -123,7 +123,7 @@ func states(r *rig) {
 			r.Fatalf("the backlog is %d, want 2", r.Backlog())
 		}
 		r.claim("a", job)
-		r.claimNothing("a")
+		r.claimNothing()
 		r.crash()
 	}
 }
@@ -139,7 +139,10 @@ func scanFilters(r *rig) {
 	r.scan(queue.Filter{States: []queue.State{queue.Waiting, queue.Done}}, 3)
 	r.scan(queue.Filter{Queue: "a", Receipt: "r1"}, 1)
 	r.scan(queue.Filter{Queue: "a", Receipt: "r"}, 0)
-	for range r.Scan(r.Context(), queue.Filter{}) {
+	for _, err := range r.Scan(r.Context(), queue.Filter{}) {
+		if err != nil {
+			r.Fatal(err)
+		}
 		break // a scan that went on would panic
 	}
 }
@@ -158,11 +161,11 @@ func seize(r *rig) {
 	seized := find(second)
 	expect(nil, seized)
 	r.claim("a", third)
-	r.claimNothing("a")
+	r.claimNothing()
 	r.settle(seized, Moved(seized, "b", queue.Waiting))
 	expect(queue.ErrGone, seized)
 	r.claim("b", second)
-	r.claimNothing("a")
+	r.claimNothing()
 }
 
 func onceKeys(r *rig) {

@@ -94,11 +94,12 @@ func (r *rig) claim(queueName string, want *queue.Job) *queue.Job {
 	return job
 }
 
-func (r *rig) claimNothing(queueName string) {
+// claimNothing checks that queue "a" has nothing to hand out.
+func (r *rig) claimNothing() {
 	r.Helper()
 	ctx, cancel := context.WithTimeout(r.Context(), moment)
 	defer cancel()
-	if job, err := r.Claim(ctx, queueName); err == nil {
+	if job, err := r.Claim(ctx, "a"); err == nil {
 		r.Fatalf("claimed %s, want nothing", job.Message.ID)
 	}
 }

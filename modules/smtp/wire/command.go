@@ -47,7 +47,7 @@ func (m *Mail) set(name, value string) (known, valid bool) {
 	switch name {
 	case "SIZE":
 		size, err := strconv.ParseUint(value, 10, 63)
-		m.Size = int64(size) //nolint:gosec // parsed to 63 bits
+		m.Size = int64(size)
 		return true, err == nil
 	case "BODY":
 		m.EightBit = upper == "8BITMIME"

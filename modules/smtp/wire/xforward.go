@@ -49,7 +49,7 @@ func ParseXforward(argument string, client weir.Client) (weir.Client, error) {
 			if value != "" {
 				port, err = strconv.ParseUint(value, 10, 16)
 			}
-			client.Addr = netip.AddrPortFrom(client.Addr.Addr(), uint16(port)) //nolint:gosec // parsed to 16 bits
+			client.Addr = netip.AddrPortFrom(client.Addr.Addr(), uint16(port))
 		default:
 			return name == "IDENT" || name == "SOURCE", valid
 		}
