@@ -37,6 +37,8 @@ type Error struct {
 	Peer, Protocol string
 	// Delay is the least time to wait before trying again.
 	Delay time.Duration
+	// Attempts, if not zero, is the number of attempts at which this error becomes permanent.
+	Attempts int
 	// Cause is for the operator alone.
 	Cause error
 }
@@ -46,6 +48,9 @@ var (
 	ErrThrottled = &Error{Text: "the queue is long, slow down", Delay: time.Second}
 	ErrFull      = &Error{Text: "the queue is full, try again later", Delay: time.Minute}
 )
+
+// ErrNoRoute is the intake's answer to a kind of message that none of the source's targets takes.
+var ErrNoRoute = &Error{Class: Permanent, Text: "no target takes this kind of message"}
 
 // Reply returns what the sender may be told: the codes and the text, without the cause.
 func (e *Error) Reply() string {

@@ -15,6 +15,12 @@ const (
 	Report Kind = "report"
 )
 
+// OneByOne reports whether each recipient of such a message is a delivery of its own.
+func (k Kind) OneByOne() bool { return k == SMS }
+
+// MaxPriority is the highest priority. The lowest, and the usual one, is zero.
+const MaxPriority = 3
+
 // Message is an envelope and immutable content.
 type Message struct {
 	// ID is set by the intake, unless the source needs it earlier and calls [NewID].
@@ -37,13 +43,27 @@ type Message struct {
 	// NotBefore holds delivery back. Expires ends it earlier than the sink's
 	// own limit would. Both may be zero.
 	NotBefore, Expires time.Time
+	// Priority puts a message ahead of those in its queue that have less.
+	Priority uint8
+	// Part is zero unless the sender cut a longer message up.
+	Part Part
 	// Token is the source's own and comes back with each outcome, also after a
 	// restart: where the original lies, or whom to call back.
 	Token string
 	// Once, if set, makes a repeated submit harmless. It is not kept with the message.
 	Once Once
+	// Prefer, if it names one of the source's targets, leaves out the others. It is not kept either.
+	Prefer Target
 
 	Mail MailParams
+	// SMS is set if Kind is [SMS].
+	SMS *SMSParams
+}
+
+// Part places a message among the Total that have its source, user, addresses and Ref.
+type Part struct {
+	// Index starts at 1.
+	Ref, Index, Total int
 }
 
 // Addresses returns the address of each recipient.
@@ -72,7 +92,10 @@ type Recipient struct {
 	Index int
 	// Notify says which outcomes the source wants to hear.
 	Notify Notify
+	// Resume is that of the last attempt's [Result].
+	Resume string
 	DSN    DSNParams
+	Type   NumberType
 }
 
 // Notify is a set of outcomes. An outcome that nobody wants costs nothing.
@@ -83,6 +106,10 @@ const (
 	OnDelivery Notify = 1 << iota
 	// OnFailure covers [Failed], [Expired] and [Cancelled].
 	OnFailure
+	// OnHandover asks for a [Pending] outcome when a next hop takes the message.
+	OnHandover
+	// OnProgress asks for a [Pending] outcome for each receipt that is not the last.
+	OnProgress
 )
 
 // Once identifies a submission, so that its repeats can be recognised.

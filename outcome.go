@@ -22,9 +22,13 @@ type Result struct {
 	// Reply is what the peer said as it took the message.
 	Reply    string
 	Handover Handover
-	// Receipt, if set, says that the outcome comes later: the recipient stays
-	// pending until the sink passes this id to [Receipts.Resolve].
-	Receipt string
+	// PeerID is the peer's name for the message. With the handover [Awaited] the
+	// recipient stays pending until the sink passes it to [Feedback.Resolve].
+	PeerID string
+	// Resume goes with an error. It is the sink's note of how far it came, so that the next attempt repeats nothing.
+	Resume string
+	// Report is set if the result comes from an SMS receipt.
+	Report *SMSReport
 }
 
 // Text returns the error or the reply, for the operator.
@@ -46,10 +50,13 @@ const (
 	Relayed
 	// Delegated means that a next hop has it, and will confirm its arrival to the sender itself.
 	Delegated
+	// Awaited means that a next hop has it, and will send a [Receipt].
+	Awaited
 )
 
 // Outcome is the fate of one recipient. With several sinks it is Delivered
-// once all have the message, and otherwise that of the first to give up.
+// once all have the message, and otherwise that of the first to give up. A copy
+// that is cancelled does not count, unless all are.
 type Outcome struct {
 	Recipient Recipient
 	Status    Status
@@ -58,4 +65,15 @@ type Outcome struct {
 	At   time.Time
 	// Result is that of the last attempt.
 	Result
+}
+
+// Overall returns the outcome that stands for a whole message: any that is
+// pending, or else the first failure, or else a delivery.
+func Overall(outcomes []Outcome) (overall Outcome) {
+	for i, o := range outcomes {
+		if i == 0 || o.Status == Pending || overall.Status == Delivered {
+			overall = o
+		}
+	}
+	return overall
 }

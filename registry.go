@@ -30,6 +30,9 @@ type Type[C, R any] struct {
 	// Kinds are those that a source makes or a sink takes. A source with none
 	// only gives verdicts, and has no `to:`.
 	Kinds []Kind
+	// Back are the kinds that travel the other way. A sink that has any gets a
+	// `to:` for them, and each of such a source's `users` is a target.
+	Back []Kind
 	// New checks the settings (see [BadKey]) and builds the module. It may read
 	// files, but opens no socket and changes nothing: `weir check` calls it too.
 	New func(settings *C, env Env) (R, error)
@@ -47,7 +50,7 @@ type Env struct {
 // Registration is a [Type] as the configuration reader sees it.
 type Registration[R any] struct {
 	Name, Summary string
-	Kinds         []Kind
+	Kinds, Back   []Kind
 	Settings      reflect.Type
 	// New takes a pointer to a value of type Settings.
 	New func(settings reflect.Value, env Env) (R, error)
@@ -77,7 +80,7 @@ func register[C, R any](types registry[R], t Type[C, R]) {
 		panic(fmt.Sprintf("weir: type %q is registered twice", t.Name))
 	}
 	types[t.Name] = Registration[R]{
-		Name: t.Name, Summary: t.Summary, Kinds: t.Kinds, Settings: reflect.TypeFor[C](),
+		Name: t.Name, Summary: t.Summary, Kinds: t.Kinds, Back: t.Back, Settings: reflect.TypeFor[C](),
 		New: func(settings reflect.Value, env Env) (R, error) { return t.New(settings.Interface().(*C), env) },
 	}
 }

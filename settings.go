@@ -12,8 +12,8 @@ import (
 // absolute, starting at the configuration's own folder.
 type Path string
 
-// Target is the name of a sink. The configuration reader checks that it exists
-// and closes no cycle.
+// Target is the name of a sink, or SOURCE/USER for an account. The configuration
+// reader checks that it exists and closes no cycle.
 type Target string
 
 // Secret is a password or token. A configuration gives it as text, as

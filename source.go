@@ -20,6 +20,15 @@ type Source interface {
 	Hear(ctx context.Context, m *Message, outcomes []Outcome) (*Message, error)
 }
 
+// AccountSource is a [Source] that tells each user's outcomes from a queue of
+// their own, so that one who is away or slow holds up nobody else.
+type AccountSource interface {
+	Source
+	// Accounts has an entry for each user. If that is not nil, it is the target
+	// SOURCE/USER, and the user's outcomes wait while it is down.
+	Accounts() map[string]Sink
+}
+
 // Intake is a source's way into the daemon. It is safe for concurrent use.
 type Intake interface {
 	// Admit returns the refusal that Submit would give now, if any, so that a
@@ -28,11 +37,19 @@ type Intake interface {
 	// Spool returns a place to collect content. The source closes it after Submit.
 	Spool() *Spool
 	// Submit returns nil only when m is safe on disk. It does not keep m. Its
-	// refusals are [ErrThrottled], [ErrFull] and [*DuplicateError].
+	// refusals are [ErrThrottled], [ErrFull], [ErrNoRoute] and [*DuplicateError].
 	Submit(ctx context.Context, m *Message) error
+	// SubmitAll is Submit for messages without a [Once] key. They share one write
+	// and keep their order. It returns an error or nil for each.
+	SubmitAll(ctx context.Context, messages []*Message) []error
+	// MustWait reports whether a target of a submitted message is down.
+	MustWait(m *Message) bool
 	// Lookup tells how far each recipient of one of this source's messages has
 	// come. The message it returns has neither recipients nor content.
 	Lookup(ctx context.Context, id ID) (*Message, []Outcome, error)
+	// Cancel ends the deliveries of this source that have not begun and that pick
+	// accepts, and returns their number. A zero id looks through all messages.
+	Cancel(ctx context.Context, id ID, pick func(*Message) bool) (int, error)
 }
 
 // ErrNotFound says that an id is unknown, or that its record is no longer kept.

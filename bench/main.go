@@ -35,6 +35,8 @@ type suite struct {
 var suites = []suite{
 	{name: "mail", run: (*bench).mail},
 	{name: "mail-backlog", run: (*bench).mailBacklog, slow: true},
+	{name: "sms", run: (*bench).sms},
+	{name: "sms-backlog", run: (*bench).smsBacklog, slow: true},
 }
 
 func main() {

@@ -27,10 +27,11 @@ func (a *app) init() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			if err := starter.MakePassword(dir); err != nil {
+			if err := starter.MakePasswords(dir); err != nil {
 				return err
 			}
-			a.printf("Wrote %s, and the API's password to %s.\nStart with: weir run -c %[1]s\n", path, starter.PasswordFile(dir))
+			a.printf("Wrote %s, and passwords to %s and %s.\nStart with: weir run -c %[1]s\n",
+				path, filepath.Join(dir, starter.APIPassword), filepath.Join(dir, starter.SMPPPassword))
 			return nil
 		},
 	}

@@ -21,10 +21,10 @@ func (a *app) run() *cobra.Command {
 	var withDemo bool
 	command := &cobra.Command{
 		Use: "run", Short: "Run the daemon", Args: cobra.NoArgs,
-		Long: `Run the daemon until SIGINT or SIGTERM. A second signal cuts the shutdown short.
+		Long: `Run the daemon until SIGINT, SIGTERM or SIGHUP. A second signal cuts the shutdown short.
 
 With no file, it runs the starter set-up that "weir init" writes: it takes mail
-on 127.0.0.1:2525 and delivers it to ./data/Maildir.`,
+on 127.0.0.1:2525, SMPP on :2775 and HTTP on :13013, and delivers to ./data/Maildir.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, cancel := signal.NotifyContext(command.Context(), stopSignals...)
 			defer cancel()
@@ -42,7 +42,7 @@ on 127.0.0.1:2525 and delivers it to ./data/Maildir.`,
 func (a *app) serve(ctx context.Context, whenReady func() error) error {
 	file, err := a.file()
 	if err == nil && a.usesStarter() {
-		err = starter.MakePassword(file.Dir)
+		err = starter.MakePasswords(file.Dir)
 	}
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (a *app) runDemo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(show.Dir)
+	defer show.Close()
 	a.configPath = show.Config
 	command := os.Args[0]
 	if strings.Contains(command, "go-build") {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/mail"
 	"github.com/weir/weir/internal/send"
 )
 
 func (a *app) send() *cobra.Command {
-	return group("send", "Submit a test message through a real listener", a.sendMail())
+	return group("send", "Submit a test message through a real listener", a.sendMail(), a.sendSMS())
 }
 
 const passwordVariable = "WEIR_PASSWORD"
@@ -31,6 +33,15 @@ func (t *target) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&t.source, "source", "", "the source to use (default the first that fits)")
 	flags.StringVar(&t.User, "user", "", "log in as this user, with the password in $"+passwordVariable+" or from standard input")
+	flags.StringVar((*string)(&t.TLS.CA), "ca", "", "use TLS, and trust the certificates in this PEM `file`")
+	flags.StringVar(&t.TLS.ServerName, "server-name", "", "use TLS, and expect this name in the certificate")
+}
+
+func hintAtTLS(err error) error {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w; see --server-name and --ca", err)
+	}
+	return err
 }
 
 // find asks the daemon where the source listens, which must have one of the given types.
@@ -43,14 +54,13 @@ func (a *app) find(ctx context.Context, t *target, types ...string) error {
 	if err != nil {
 		return err
 	}
-	for _, source := range slices.Backward(status.Sources) {
-		if slices.Contains(types, source.Type) && (t.source == "" || t.source == source.Name) {
-			t.URL = source.URL
-		}
-	}
-	if t.URL == "" {
+	at := slices.IndexFunc(status.Sources, func(s admin.SourceStatus) bool {
+		return slices.Contains(types, s.Type) && (t.source == "" || t.source == s.Name)
+	})
+	if at < 0 {
 		return fmt.Errorf("the daemon has no %s of type %s", strings.TrimSpace("source "+t.source), strings.Join(types, " or "))
 	}
+	t.source, t.URL = status.Sources[at].Name, status.Sources[at].URL
 	if t.Password = os.Getenv(passwordVariable); t.User == "" {
 		t.Password = ""
 	} else if t.Password == "" {
@@ -72,6 +82,8 @@ func (a *app) sendMail() *cobra.Command {
 				draft.Subject, draft.Text = "", ""
 				if draft.RawBase64, err = readFileOrStdin(file); err != nil {
 					return err
+				} else if len(draft.RawBase64) == 0 {
+					return usage("%s is empty", file)
 				}
 			}
 			if _, err := draft.Envelope(); err != nil {
@@ -81,7 +93,7 @@ func (a *app) sendMail() *cobra.Command {
 				return err
 			}
 			answer, err := to.Mail(command.Context(), &draft)
-			return errors.Join(err, a.printAnswer(answer))
+			return errors.Join(hintAtTLS(err), a.printAnswer(answer))
 		},
 	})
 	to.addFlags(command)
@@ -91,8 +103,6 @@ func (a *app) sendMail() *cobra.Command {
 	flags.StringVar(&draft.Subject, "subject", "A test from weir", "the subject")
 	flags.StringVar(&draft.Text, "body", "This is a test.", "the text")
 	flags.StringVar(&file, "file", "", "send this whole message instead; - is standard input")
-	flags.StringVar((*string)(&to.TLS.CA), "ca", "", "use TLS, and trust the certificates in this PEM `file`")
-	flags.StringVar(&to.TLS.ServerName, "server-name", "", "use TLS, and expect this name in the certificate")
 	command.MarkFlagsMutuallyExclusive("file", "subject")
 	command.MarkFlagsMutuallyExclusive("file", "body")
 	return command

@@ -86,7 +86,7 @@ func (a *app) printStory(n int, entries []flow.Entry) {
 	}
 	fmt.Fprint(table, "  now:\n")
 	for _, e := range entries {
-		if e.State == queue.Done && strings.Contains(e.Queue, "/") {
+		if e.State == queue.Done && queue.ForOutcomes(e.Queue) {
 			continue
 		}
 		for _, to := range e.To {

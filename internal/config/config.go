@@ -64,9 +64,19 @@ type Source struct {
 	Route
 }
 
+// SourceSettings returns the settings of a source, or nil if it has none of this type.
+func SourceSettings[C any](c *Config, name string) *C {
+	for _, s := range c.Sources {
+		if settings, ok := reflect.TypeAssert[*C](s.settings); ok && s.Name == name {
+			return settings
+		}
+	}
+	return nil
+}
+
 // Route are the keys of every source that makes messages.
 type Route struct {
-	To       []weir.Target `key:"to" required:"true" doc:"The sinks that get each message. Each has its own copy of the envelope; the content is stored once."`
+	To       []weir.Target `key:"to" required:"true" doc:"The targets of each message. All that take its kind get it; the content is stored once."`
 	BounceTo []weir.Target `key:"bounce_to" doc:"The sinks that get this source's bounces. The default is the same as to."`
 }
 
@@ -74,6 +84,12 @@ type Route struct {
 type Sink struct {
 	Module[weir.Sink]
 	Persistence
+	Inbound
+}
+
+// Inbound are the keys of a sink whose peer sends messages too.
+type Inbound struct {
+	To []weir.Target `key:"to" doc:"The targets of the messages that the peer sends. Without any, those are refused temporarily, so the peer keeps them."`
 }
 
 // Persistence are the keys of every sink.
@@ -82,6 +98,7 @@ type Persistence struct {
 		Min time.Duration `key:"min" default:"5s" min:"1ms" doc:"The wait after a message's first temporary failure. It doubles each time, give or take a fifth."`
 		Max time.Duration `key:"max" default:"30m" min:"1ms" doc:"The longest such wait."`
 	} `key:"backoff"`
-	ExpireAfter time.Duration `key:"expire_after" default:"5d" min:"1ms" doc:"A message that is not delivered in this time expires."`
+	ExpireAfter time.Duration `key:"expire_after" default:"5d" min:"1ms" doc:"A message expires if it is not delivered in this time, or if its receipt takes as long again."`
 	MaxAttempts int           `key:"max_attempts" min:"0" doc:"A message also expires after this many attempts. Waiting for a sink that is down uses none. 0 is no limit."`
+	JoinWithin  time.Duration `key:"join_within" default:"5m" min:"1ms" doc:"If the sink needs a long SMS whole, a part waits this long for the others. Then it goes alone."`
 }

@@ -68,16 +68,22 @@ func (f File) Load() (*Config, error) {
 	sources, _ := d.pairs(top.Sources, "sources", keepKey, 0)
 	for _, p := range sources {
 		s := new(Source)
-		decodeModule(d, "sources", p, weir.SourceTypes(), &s.Module, reflect.ValueOf(&s.Route).Elem())
+		decodeModule(d, "sources", p, weir.SourceTypes(), &s.Module, &s.Route, &struct{}{})
 		c.Sources = append(c.Sources, s)
 		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Kinds, isSource: true, mentions: d.mentions})
+		for _, user := range s.accounts() {
+			routes.add(node{name: s.Name + "/" + user, typeName: s.Type.Name, kinds: s.Type.Back})
+		}
 	}
 	sinks, _ := d.pairs(top.Sinks, "sinks", keepKey, 0)
 	for _, p := range sinks {
 		s := new(Sink)
-		decodeModule(d, "sinks", p, weir.SinkTypes(), &s.Module, reflect.ValueOf(&s.Persistence).Elem())
+		decodeModule(d, "sinks", p, weir.SinkTypes(), &s.Module, &s.Persistence, &s.Inbound)
 		c.Sinks = append(c.Sinks, s)
-		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Kinds, mentions: d.mentions})
+		// What a peer sends has not been through the sink, so it is a way of its own.
+		inbound := len(d.mentions) - len(s.To)
+		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Kinds, mentions: d.mentions[:inbound]})
+		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Back, isSource: true, mentions: d.mentions[inbound:]})
 	}
 	routes.check(d.places)
 	c.complete()
@@ -89,8 +95,9 @@ var (
 	hostname   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,252}$`)
 )
 
-// decodeModule reads one entry: its type, the keys that its role has in common, and the type's own.
-func decodeModule[R any](d *decoder, section string, entry pair, types []weir.Registration[R], m *Module[R], common reflect.Value) {
+// decodeModule reads one entry: its type, the type's own keys, those that its role
+// has in common, and last those for messages that travel back.
+func decodeModule[R, C, B any](d *decoder, section string, entry pair, types []weir.Registration[R], m *Module[R], common *C, back *B) {
 	m.Name, m.key = entry.name, join(section, entry.name)
 	d.lines[m.key], d.mentions = entry.line, nil
 	if !moduleName.MatchString(m.Name) {
@@ -118,9 +125,27 @@ func decodeModule[R any](d *decoder, section string, entry pair, types []weir.Re
 	m.Type, m.settings = types[known], reflect.New(types[known].Settings)
 	fields := fieldsOf(m.settings.Elem())
 	if len(m.Type.Kinds) > 0 {
-		fields = append(fields, fieldsOf(common)...)
+		fields = append(fields, fieldsOf(reflect.ValueOf(common).Elem())...)
+	}
+	if len(m.Type.Back) > 0 {
+		fields = append(fields, fieldsOf(reflect.ValueOf(back).Elem())...)
 	}
 	d.fill(slices.Delete(pairs, at, at+1), m.key, fields)
+}
+
+// accounts returns the users of a source that are targets.
+func (s *Source) accounts() (users []string) {
+	if len(s.Type.Back) == 0 {
+		return nil
+	}
+	for _, f := range fieldsOf(s.settings.Elem()) {
+		if f.name == "users" {
+			for user := range f.value.Seq() {
+				users = append(users, user.String())
+			}
+		}
+	}
+	return users
 }
 
 // complete fills in and checks what depends on more than one key.

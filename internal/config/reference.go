@@ -13,13 +13,14 @@ func Reference() string {
 	var page strings.Builder
 	table(&page, "## General", "", reflect.TypeFor[General]())
 	table(&page, "## Sources", "Each entry under `sources:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Route]())
-	typeTables(&page, "Source", "Makes", weir.SourceTypes())
+	typeTables[struct{}](&page, "Source", "Makes", weir.SourceTypes())
 	table(&page, "## Sinks", "Each entry under `sinks:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Persistence]())
-	typeTables(&page, "Sink", "Takes", weir.SinkTypes())
+	typeTables[Inbound](&page, "Sink", "Takes", weir.SinkTypes())
 	return page.String()
 }
 
-func typeTables[R any](page *strings.Builder, role, verb string, types []weir.Registration[R]) {
+// typeTables describes each type. B has the keys of those where messages travel back.
+func typeTables[B, R any](page *strings.Builder, role, verb string, types []weir.Registration[R]) {
 	for _, t := range types {
 		kinds := make([]string, len(t.Kinds))
 		for i, kind := range t.Kinds {
@@ -30,6 +31,9 @@ func typeTables[R any](page *strings.Builder, role, verb string, types []weir.Re
 			intro += fmt.Sprintf(" %s: %s.", verb, strings.Join(kinds, ", "))
 		}
 		table(page, "### "+role+" "+t.Name, intro, t.Settings)
+		if len(t.Back) > 0 {
+			rows(page, "", reflect.TypeFor[B]())
+		}
 	}
 }
 

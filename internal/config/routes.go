@@ -88,7 +88,7 @@ func (g *graph) link(p *places, from *node, m mention) {
 	sink := g.sinks[m.target]
 	switch {
 	case sink == nil && slices.ContainsFunc(g.nodes, func(n *node) bool { return n.name == string(m.target) }):
-		p.blame(m.key, "%q is a source, and messages can only go to a sink", m.target)
+		p.blame(m.key, "%q is a source, and messages can only go to a sink, or to an account as SOURCE/USER", m.target)
 	case sink == nil:
 		p.blame(m.key, "%s", words.Unknown("target", m.target, slices.Sorted(maps.Keys(g.sinks))))
 	case list != "" && slices.ContainsFunc(from.edges, func(e edge) bool { return e.to == sink && strings.HasPrefix(e.key, list+"[") }):

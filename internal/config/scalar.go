@@ -56,7 +56,9 @@ func parseScalar(text string, v reflect.Value) error {
 			return fmt.Errorf("%.80q is neither true nor false", text)
 		}
 	default:
-		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 32)
+		// Base 0 would read 010 as eight.
+		digits, isHex := strings.CutPrefix(strings.ToLower(strings.ReplaceAll(text, "_", "")), "0x")
+		n, err := strconv.ParseInt(digits, map[bool]int{false: 10, true: 16}[isHex], 32)
 		if v.SetInt(n); err != nil {
 			return fmt.Errorf("%.80q is not a whole number such as 5000, up to 2147483647", text)
 		}
@@ -108,14 +110,14 @@ func (d *decoder) secret(node *yaml.Node, key string) (secret string) {
 	return secret
 }
 
-// ReadSecret returns a file's text without the byte order mark and line ends that editors add.
+// ReadSecret returns a file's text without the byte order mark and white space that editors add.
 func ReadSecret(path string) (string, error) {
 	raw, err := readUpTo(path, maxSecretSize)
 	if err != nil {
 		return "", err
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
-	if text = strings.Trim(text, "\r\n"); err == nil && (text == "" || len(raw) > maxSecretSize) {
+	if text = strings.TrimSpace(text); err == nil && (text == "" || len(raw) > maxSecretSize) {
 		err = fmt.Errorf("%s is empty, or larger than 64 KiB", path)
 	}
 	return text, err

@@ -84,14 +84,14 @@ func openStore(c *config.Config, options Options) (queue.Store, error) {
 
 func (d *Daemon) start(modules config.Modules) error {
 	for i, s := range d.config.Sinks {
-		d.flow.AddSink(s.Name, modules.Sinks[i], flow.Policy{
-			MinBackoff: s.Backoff.Min, MaxBackoff: s.Backoff.Max, ExpireAfter: s.ExpireAfter, MaxAttempts: s.MaxAttempts,
-		})
+		d.flow.AddSink(flow.Sink{Sink: modules.Sinks[i], Name: s.Name, Kinds: s.Type.Kinds, To: names(s.To), Policy: flow.Policy{
+			MinBackoff: s.Backoff.Min, MaxBackoff: s.Backoff.Max, ExpireAfter: s.ExpireAfter, MaxAttempts: s.MaxAttempts, JoinWithin: s.JoinWithin,
+		}})
 	}
 	// The flow must be complete before the first source can submit to it.
 	intakes := make([]*flow.Intake, len(modules.Sources))
 	for i, s := range d.config.Sources {
-		intakes[i] = d.flow.AddSource(s.Name, modules.Sources[i], names(s.To), names(s.BounceTo))
+		intakes[i] = d.flow.AddSource(flow.Source{Source: modules.Sources[i], Name: s.Name, To: names(s.To), ReplyTo: names(s.BounceTo), Back: s.Type.Back})
 	}
 	for i, s := range d.config.Sources {
 		url, err := modules.Sources[i].Start(intakes[i])
@@ -101,7 +101,9 @@ func (d *Daemon) start(modules config.Modules) error {
 		d.sources = append(d.sources, startedSource{modules.Sources[i], intakes[i], admin.SourceStatus{Name: s.Name, Type: s.Type.Name, URL: url}})
 		d.log.Info("listening", "source", s.Name, "url", url)
 	}
-	d.flow.Start()
+	if err := d.flow.Start(); err != nil {
+		return err
+	}
 	stop, err := admin.API{Flow: d.flow, Status: d.Status, Log: d.log}.Serve(string(d.config.Data))
 	if err == nil {
 		d.stopAdmin = stop

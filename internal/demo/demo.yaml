@@ -1,4 +1,4 @@
-# The demo: a relay, and behind it a second listener that plays the next hop.
+# The demo: a mail relay with a second listener that plays its next hop, and an SMS gateway to a simulated carrier.
 data: ./data
 
 sources:
@@ -6,12 +6,18 @@ sources:
     type: smtp
     listen: {{.SMTP}}
     to: [next-hop]
+  sms-in:
+    type: smpp
+    listen: {{.SMPP}}
+    users:
+      weir: {password: {file: ./data/smpp-password}}
+    to: [carrier]
   api:
     type: http
     listen: {{.API}}
     users:
       weir: {password: {file: ./data/api-password}}
-    to: [next-hop]
+    to: [next-hop, carrier]
   post-office:
     type: smtp
     listen: {{.NextHop}}
@@ -19,4 +25,5 @@ sources:
 
 sinks:
   next-hop: {type: smtp, address: "{{.NextHop}}"}
+  carrier: {type: smpp, address: "{{.Carrier}}", username: demo, to: [mailbox]}
   mailbox: {type: file, path: ./data/Maildir}

@@ -2,97 +2,109 @@ package demo
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
+	"text/template"
 	"time"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/mail"
 	"github.com/weir/weir/internal/send"
 	"github.com/weir/weir/internal/starter"
 )
 
-// Play sends the sample traffic, waits for it to arrive, and says what to try next.
-func (d *Demo) Play(ctx context.Context, out io.Writer, command string) error {
-	relay := send.Server{URL: "smtp://" + d.SMTP}
-	plain, err := relay.Mail(ctx, &mail.Draft{
-		From: "sender@example.com", To: mail.List{"one@example.net", "two@example.net"},
-		Subject: "Hello from weir", Text: "This mail came in over SMTP and was relayed.\n",
-	})
-	if err != nil {
-		return err
-	}
-	// One hop short of the limit, so the relay takes it and the next hop refuses it.
-	looping, err := relay.Mail(ctx, &mail.Draft{
-		From: "sender@example.com", To: mail.List{"loop@example.net"},
-		Raw: strings.Repeat("Received: by loop.example.net; Fri, 1 Jan 2027 00:00:00 +0000\n", 49) + "Subject: Round and round\n\nThis mail bounces.\n",
-	})
-	if err != nil {
-		return err
-	}
-	posted, err := d.post(ctx, `{"from": "app@example.com", "to": ["three@example.net"], "subject": "Hello from the API", "text": "This mail came in as JSON."}`)
-	if err != nil {
-		return err
-	}
-	if err := d.awaitMail(ctx, 3); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(out, `
-The demo is running, and has relayed sample mail to a Maildir:
+var tour = template.Must(template.New("").Parse(`
+The demo is running, and has relayed sample mail and SMS:
+{{range .Samples}}
+  {{.ID}}  {{.Story}}{{end}}
 
-  %[4]s  came in over SMTP and was delivered
-  %[5]s  came in over the API and was delivered
-  %[6]s  was refused by the next hop, and bounced
-
-  SMTP     %[7]s
-  API      http://%[8]s/v1/messages (user %[9]s, password in %[10]s)
-  Maildir  %[3]s
+  SMTP     {{.SMTP}}
+  SMPP     {{.SMPP}} (user {{.User}}, password in {{.Dir}}/data/smpp-password)
+  API      http://{{.API}}/v1/messages (user {{.User}}, password in {{.Dir}}/data/api-password)
+  Arrivals {{.Dir}}/data/Maildir (mail in new/, SMS from handsets in sms.jsonl)
 
 Try these in another terminal:
 
-  %[1]s status -c %[2]s
-  %[1]s trace -c %[2]s %[6]s
-  %[1]s send mail -c %[2]s --to you@example.net
+  {{.Command}} status -c {{.Config}}
+  {{.Command}} trace -c {{.Config}} {{(index .Samples 2).ID}}
+  {{.Command}} send mail -c {{.Config}} --to you@example.net
+  {{.Command}} send sms -c {{.Config}} --to +15550100 --receipt
 
 Ctrl-C ends the demo and removes its folder.
 
-`, command, d.Config, d.maildir(), plain.ID, posted, looping.ID, d.SMTP, d.API, starter.APIUser, starter.PasswordFile(d.Dir))
-	return err
+`))
+
+type sample struct {
+	ID, Story string
+	send      func(context.Context) (id string, _ error)
 }
 
-func (d *Demo) post(ctx context.Context, body string) (id string, err error) {
-	password, err := d.password()
-	if err != nil {
-		return "", err
+// Play sends the sample traffic, waits for it to arrive, and says what to try next.
+func (d *Demo) Play(ctx context.Context, out io.Writer, command string) (err error) {
+	api, customer := send.Server{URL: "http://" + d.API, User: starter.User}, send.Server{URL: "smpp://" + d.SMPP, User: starter.User, Alphabet: "gsm"}
+	for server, file := range map[*send.Server]string{&api: starter.APIPassword, &customer: starter.SMPPPassword} {
+		if server.Password, err = config.ReadSecret(filepath.Join(d.Dir, file)); err != nil {
+			return err
+		}
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+d.API+"/v1/messages", strings.NewReader(body))
-	if err != nil {
-		return "", err
+	samples := d.samples(api, customer)
+	for i := range samples {
+		if samples[i].ID, err = samples[i].send(ctx); err != nil {
+			return err
+		}
 	}
-	request.SetBasicAuth(starter.APIUser, password)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
+	if err := d.awaitArrivals(ctx); err != nil {
+		return err
 	}
-	defer response.Body.Close()
-	var answer struct{ ID, Error string }
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Error == "" {
-		return answer.ID, err
-	}
-	return "", fmt.Errorf("the API said: %s", answer.Error)
+	return tour.Execute(out, struct {
+		*Demo
+		Samples       []sample
+		Command, User string
+	}{d, samples, command, starter.User})
 }
 
-func (d *Demo) awaitMail(ctx context.Context, count int) error {
+func (d *Demo) samples(api, customer send.Server) []sample {
+	relay := func(draft mail.Draft) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) {
+			answer, err := send.Server{URL: "smtp://" + d.SMTP}.Mail(ctx, &draft)
+			return answer.ID, err
+		}
+	}
+	text := func(server send.Server, to, text string) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) {
+			return server.SMS(ctx, send.Text{From: "4000", To: to, Text: text, Receipt: server == api})
+		}
+	}
+	return []sample{
+		{Story: "a mail over SMTP, delivered", send: relay(mail.Draft{
+			From: "sender@example.com", To: mail.List{"one@example.net", "two@example.net"},
+			Subject: "Hello from weir", Text: "This mail came in over SMTP and was relayed.\n",
+		})},
+		{Story: "a mail over the API, delivered", send: func(ctx context.Context) (string, error) {
+			return send.Post(ctx, api, mail.Draft{From: "app@example.com", To: mail.List{"three@example.net"}, Subject: "Hello from the API", Text: "This mail came in as JSON."})
+		}},
+		// One hop short of the limit, so the relay takes it and the next hop refuses it.
+		{Story: "a mail that the next hop refused, bounced", send: relay(mail.Draft{
+			From: "sender@example.com", To: mail.List{"loop@example.net"},
+			Raw: strings.Repeat("Received: by loop.example.net; Fri, 1 Jan 2027 00:00:00 +0000\n", 49) + "Subject: Round and round\n\nThis mail bounces.\n",
+		})},
+		{Story: "a long SMS over the API, split in two, with a receipt", send: text(api, "+15550101", strings.Repeat("Hello from weir 🌊 ", 5))},
+		{Story: "an SMS over the API, which the carrier could not deliver", send: text(api, "+15550109", "Hello from weir")},
+		{Story: "an SMS over SMPP, which the handset answered", send: text(customer, "+15550100", "Does it work?")},
+	}
+}
+
+func (d *Demo) awaitArrivals(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if arrived, _ := os.ReadDir(d.maildir()); len(arrived) >= count {
+	for maildir := filepath.Join(d.Dir, "data", "Maildir"); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		mails, _ := os.ReadDir(filepath.Join(maildir, "new"))
+		if _, err := os.Stat(filepath.Join(maildir, "sms.jsonl")); len(mails) >= 3 && err == nil {
 			return nil
 		}
 	}
-	return fmt.Errorf("waiting for the sample mail: %w", ctx.Err())
+	return fmt.Errorf("waiting for the samples: %w", ctx.Err())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/sms"
 )
 
 type envelope struct {
@@ -26,7 +27,33 @@ type envelope struct {
 	To       []string          `json:"to"`
 	Options  map[string]string `json:"options,omitempty"`
 	Subject  string            `json:"subject,omitempty"`
-	Size     int64             `json:"size"`
+	*smsKeys
+	Size int64 `json:"size"`
+}
+
+type smsKeys struct {
+	// Text is left out if the content cannot be read as text.
+	Text   *string `json:"text,omitempty"`
+	Coding uint8   `json:"data_coding"`
+	Header []byte  `json:"udh_base64,omitempty"`
+	TLVs   []byte  `json:"tlvs_base64,omitempty"`
+	Part   int     `json:"part,omitempty"`
+	Parts  int     `json:"parts,omitempty"`
+}
+
+func (e *envelope) describeSMS(m *weir.Message) error {
+	e.smsKeys = &smsKeys{Coding: m.SMS.Coding, Header: sms.AppendHeader(nil, m.SMS.Header), TLVs: []byte(m.SMS.TLVs), Part: m.Part.Index, Parts: m.Part.Total}
+	e.From = sms.Display(m.From, m.SMS.FromType)
+	for i, to := range m.To {
+		e.To[i] = sms.Display(to.Address, to.Type)
+	}
+	text, err := sms.Text(m)
+	if err == nil {
+		e.Text = &text
+	} else if weir.Classify(err).Class != weir.Permanent {
+		return err
+	}
+	return nil
 }
 
 // Document is one line of JSON. It is a [weir.Content] that encodes the
@@ -48,9 +75,12 @@ func New(m *weir.Message) (_ *Document, err error) {
 		e.Client = m.Client.Addr.Addr().String()
 	}
 	if m.Kind == weir.Mail {
-		if e.Subject, err = mail.Subject(m.Content); err != nil {
-			return nil, err
-		}
+		e.Subject, err = mail.Subject(m.Content)
+	} else if m.SMS != nil {
+		err = e.describeSMS(m)
+	}
+	if err != nil {
+		return nil, err
 	}
 	head, err := json.Marshal(e)
 	return &Document{append(bytes.TrimSuffix(head, []byte("}")), `,"content_base64":"`...), m.Content}, err

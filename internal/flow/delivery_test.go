@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -181,24 +180,5 @@ func TestStopFinishesOrPutsBack(t *testing.T) {
 		w.start()
 		w.a.attempts.want(t, "2")
 		w.source.heard.want(t, "1 delivered", "2 delivered")
-	})
-}
-
-func TestAReceiptEndsADeliveryAfterARestart(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.a.set(false, func(_ context.Context, address string) weir.Result { return weir.Result{Receipt: "r" + address} })
-		w.start()
-		w.submit(message("1", "2", "3"))
-		w.crash()
-		w.source.heard.want(t)
-		w.must(w.a.receipts.Resolve(t.Context(), "r1", weir.Result{}))
-		w.must(w.a.receipts.Resolve(t.Context(), "r2", weir.Result{Err: errNever}))
-		w.source.heard.want(t, "1 delivered", "2 failed")
-		if err := w.a.receipts.Resolve(t.Context(), "r1", weir.Result{}); !errors.Is(err, weir.ErrNotFound) {
-			t.Errorf("a second receipt gave %v", err)
-		}
-		time.Sleep(w.policy.ExpireAfter + time.Second)
-		w.source.heard.want(t, "3 expired")
-		w.a.attempts.want(t, "1,2,3")
 	})
 }

@@ -2,7 +2,8 @@
 // outcomes back. It knows no protocol.
 //
 // The rules:
-//   - A message becomes one job for each target of its source.
+//   - A message becomes one job for each target of its source; an SMS, one
+//     for each recipient too.
 //   - An attempt splits a job by what became of each recipient, so that nobody
 //     is sent a message again because of someone else.
 //   - A job's end and the notice of it to the source are stored together.
@@ -37,9 +38,9 @@ type Flow struct {
 	log     *slog.Logger
 	limiter limiter
 
-	// The maps do not change after Start.
-	lanes   map[string]*lane
-	intakes map[string]*Intake
+	// These do not change after Start.
+	lanes map[string]*lane
+	sinks []*feedback
 
 	// A stop ends these three in turn: new work, then work under way, then the sinks.
 	claiming, working, running stage
@@ -57,7 +58,7 @@ func New(store queue.Store, options Options) *Flow {
 	f := &Flow{
 		store: store, options: options, log: options.Log,
 		limiter: limiter{store: store, soft: options.SoftLimit, hard: options.HardLimit, log: options.Log},
-		lanes:   map[string]*lane{}, intakes: map[string]*Intake{},
+		lanes:   map[string]*lane{},
 	}
 	for _, s := range []*stage{&f.claiming, &f.working, &f.running} {
 		s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -65,36 +66,86 @@ func New(store queue.Store, options Options) *Flow {
 	return f
 }
 
-// AddSink gives a sink its queue and workers. Call it before Start.
-func (f *Flow) AddSink(name string, sink weir.Sink, policy Policy) {
-	deliver := func(ctx context.Context, job *queue.Job) ([]weir.Result, error) {
-		return sink.Deliver(ctx, &job.Message)
-	}
-	l := f.addLane(name, policy, sink.Concurrency(), deliver)
-	l.sink = sink
-	l.health.markDown(errNotProbed)
+// Sink is a sink and its place in the flow.
+type Sink struct {
+	weir.Sink
+	Name  string
+	Kinds []weir.Kind
+	// To are the targets of the messages that its peer sends.
+	To []string
+	Policy
 }
 
-// AddSource returns the intake for a source, and gives it a queue of outcomes.
-// Its messages go to the sinks in to, and those it makes from outcomes to the
-// sinks in replyTo. Call it before Start.
-func (f *Flow) AddSource(name string, source weir.Source, to, replyTo []string) *Intake {
-	in := &Intake{flow: f, name: name, source: source, to: to, replyTo: replyTo}
-	f.intakes[name] = in
-	f.addLane(noticeQueue(name), noticePolicy, noticeWorkers, in.tell)
+// AddSink gives a sink its queue and workers. Call it before Start.
+func (f *Flow) AddSink(s Sink) {
+	f.addTarget(s)
+	f.addLane(&lane{name: straysQueue(s.Name)})
+}
+
+func (f *Flow) addTarget(s Sink) *feedback {
+	l := f.addLane(&lane{name: s.Name, policy: s.Policy, handle: deliverTo(s.Sink), capacity: s.Concurrency(), sink: s.Sink, kinds: s.Kinds})
+	b := &feedback{lane: l, intake: &Intake{flow: f, name: s.Name, to: s.To}}
+	f.sinks = append(f.sinks, b)
+	return b
+}
+
+// Source is a source and its place in the flow.
+type Source struct {
+	weir.Source
+	Name string
+	// To are the targets of its messages, and ReplyTo of those that it makes from outcomes.
+	To, ReplyTo []string
+	// Back are the kinds that its accounts take.
+	Back []weir.Kind
+}
+
+// AddSource returns the intake for a source, and gives it and its accounts their queues. Call it before Start.
+func (f *Flow) AddSource(s Source) *Intake {
+	in := &Intake{flow: f, name: s.Name, source: s.Source, to: s.To, replyTo: s.ReplyTo}
+	outcomes := func(owner string) *lane {
+		return &lane{name: queue.Outcomes(owner), policy: returnPolicy, handle: inWorker(in.tell), capacity: noticeWorkers}
+	}
+	f.addLane(outcomes(s.Name))
+	host, ok := s.Source.(weir.AccountSource)
+	if !ok {
+		return in
+	}
+	for user, sink := range host.Accounts() {
+		name := AccountName(s.Name, user)
+		l := outcomes(name)
+		if sink != nil {
+			b := f.addTarget(Sink{Sink: sink, Name: name, Kinds: s.Back, Policy: returnPolicy})
+			b.also, b.lane.isAccount = l, true
+			l.sink, l.capacity, l.isAccount = sink, sink.Concurrency(), true
+		}
+		f.addLane(l)
+	}
 	return in
 }
 
+// AccountName is what a source's user is called as a target.
+func AccountName(source, user string) string { return source + "/" + user }
+
 // Start sets the workers going. The sources must have been started, as they may now hear outcomes.
-func (f *Flow) Start() {
+func (f *Flow) Start() error {
+	depths, err := f.store.Depths(f.running.ctx)
+	if err != nil {
+		return err
+	}
+	for _, b := range f.sinks {
+		b.lane.receipts.strays.Store(int64(depths[straysQueue(b.lane.name)].Awaiting))
+		f.running.Go(func() { b.lane.sink.Run(f.running.ctx, b) })
+	}
 	for _, l := range f.lanes {
 		if l.sink != nil {
-			f.running.Go(func() { l.sink.Run(f.running.ctx, l) })
 			f.claiming.Go(l.watch)
 		}
-		l.hire()
+		if l.handle != nil {
+			f.working.Go(l.dispatch)
+		}
 	}
 	f.claiming.Go(f.sweep)
+	return nil
 }
 
 // abandonAfter is how long a module gets to return once its context has ended.

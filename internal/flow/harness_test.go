@@ -62,7 +62,7 @@ func (j *journal) want(t *testing.T, lines ...string) {
 // fakeSink answers each recipient as its script says, and delivers if that is nil.
 type fakeSink struct {
 	attempts, probes journal
-	receipts         weir.Receipts
+	feedback         weir.Feedback
 
 	mu     sync.Mutex
 	down   bool
@@ -79,7 +79,7 @@ func (s *fakeSink) answer(errs map[string]*weir.Error) {
 	s.set(false, func(_ context.Context, address string) weir.Result { return weir.Result{Err: errs[address]} })
 }
 
-func (s *fakeSink) Run(_ context.Context, receipts weir.Receipts) { s.receipts = receipts }
+func (s *fakeSink) Run(_ context.Context, feedback weir.Feedback) { s.feedback = feedback }
 
 func (s *fakeSink) Concurrency() int { return 4 }
 
@@ -105,6 +105,17 @@ func (s *fakeSink) Deliver(ctx context.Context, m *weir.Message) (results []weir
 		results = append(results, script(ctx, m.To[i].Address))
 	}
 	return results, nil
+}
+
+func (*fakeSink) NeedsWhole(*weir.Message) bool { return true }
+
+// Join writes the parts' tokens after the address.
+func (*fakeSink) Join(parts []*weir.Message) (*weir.Message, error) {
+	whole := message(parts[0].To[0].Address + ":")
+	for _, part := range parts {
+		whole.To[0].Address += part.Token
+	}
+	return whole, nil
 }
 
 // fakeSource notes what it hears, and then does as reply says.
@@ -148,7 +159,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
 			T: t, to: []string{"a"}, fs: vfs.NewCrashableMem(),
-			policy:  Policy{MinBackoff: 10 * time.Second, MaxBackoff: 40 * time.Second, ExpireAfter: 10 * time.Minute},
+			policy:  Policy{MinBackoff: 10 * time.Second, MaxBackoff: 40 * time.Second, ExpireAfter: 10 * time.Minute, JoinWithin: time.Minute},
 			options: Options{KeepFailed: 5 * time.Minute, Log: slog.New(slog.DiscardHandler)},
 		}
 		defer w.stop(time.Second)
@@ -168,10 +179,10 @@ func (w *world) start() {
 	w.disk, err = disk.Open(disk.Options{Dir: "/queue", FS: w.fs, MinFree: w.minFree, KeepHistory: time.Hour, MaxHistory: 1000, Log: w.options.Log})
 	w.must(err)
 	w.Flow = New(w.disk, w.options)
-	w.AddSink("a", &w.a, w.policy)
-	w.AddSink("b", &w.b, w.policy)
-	w.intake = w.AddSource("in", &w.source, w.to, []string{"b"})
-	w.Start()
+	w.AddSink(Sink{Sink: &w.a, Name: "a", Kinds: []weir.Kind{weir.Mail, weir.SMS}, Policy: w.policy})
+	w.AddSink(Sink{Sink: &w.b, Name: "b", Kinds: []weir.Kind{weir.Mail}, Policy: w.policy})
+	w.intake = w.AddSource(Source{Source: &w.source, Name: "in", To: w.to, ReplyTo: []string{"b"}})
+	w.must(w.Start())
 	synctest.Wait()
 }
 

@@ -77,11 +77,16 @@ func (h *health) markDown(cause *weir.Error) bool {
 	return previous == nil || previous == errNotProbed
 }
 
-func (h *health) markUp() {
+// markUp reports whether this is news.
+func (h *health) markUp() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.cause == nil {
+		return false
+	}
 	h.cause, h.since = nil, time.Now()
 	close(h.up)
+	return true
 }
 
 func (h *health) noteProgress() {
@@ -108,12 +113,12 @@ func nudge(c chan struct{}) {
 }
 
 func (l *lane) noteDown(cause *weir.Error) {
-	if l.health.markDown(cause) {
+	if l.health.markDown(cause) && !l.isAccount {
 		l.flow.log.Warn("sink is down", "sink", l.name, "error", cause)
 	}
 }
 
-// watch probes the sink whenever it is down. Only it marks the sink up.
+// watch probes the sink whenever it is down or asks for that. Only it marks the sink up.
 func (l *lane) watch() {
 	ctx := l.flow.claiming.ctx
 	for {
@@ -121,6 +126,9 @@ func (l *lane) watch() {
 		case <-ctx.Done():
 			return
 		case <-l.health.wentDown:
+		case <-l.health.hurry:
+			l.probe(ctx)
+			continue
 		}
 		for began := time.Now(); !l.health.isUp(); {
 			select {
@@ -141,10 +149,9 @@ func (l *lane) probe(ctx context.Context) bool {
 	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	err := l.sink.Probe(bounded)
-	if err == nil {
-		l.health.markUp()
+	if err == nil && l.health.markUp() && !l.isAccount {
 		l.flow.log.Info("sink is up", "sink", l.name)
-	} else if ctx.Err() == nil {
+	} else if err != nil && ctx.Err() == nil {
 		l.noteDown(weir.Classify(err))
 	}
 	return err == nil

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strconv"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue"
@@ -60,14 +64,14 @@ func (f *Flow) Entries(ctx context.Context, selector Selector, history bool) ite
 func (f *Flow) entry(job *queue.Job) Entry {
 	m := &job.Message
 	e := Entry{
-		ID: m.ID, Kind: m.Kind, Source: m.Source, User: m.Client.User, Received: m.Received, Size: m.Content.Size(), From: m.From,
+		ID: m.ID, Kind: m.Kind, Source: m.Source, User: m.Client.User, Received: m.Received, Size: m.Content.Size(), From: visible(m.From),
 		Queue: job.Queue, State: job.State, Status: job.Status, Attempts: job.Attempts, Why: f.why(job), Story: job.Story,
 	}
 	if m.Client.Addr.IsValid() {
 		e.Client = m.Client.Addr.Addr().String()
 	}
 	for i, to := range m.To {
-		e.To = append(e.To, Addressee{Address: to.Address})
+		e.To = append(e.To, Addressee{Address: visible(to.Address)})
 		if len(job.Results) > 0 {
 			e.To[i].Result = job.Results[i].Text()
 		}
@@ -79,6 +83,20 @@ func (f *Flow) entry(job *queue.Job) Entry {
 		e.Until = l.deadline(job)
 	}
 	return e
+}
+
+// visible quotes an address that could play tricks on a terminal, as those of SMS may.
+func visible(address string) string {
+	if !utf8.ValidString(address) || strings.ContainsFunc(address, unicode.IsControl) {
+		return strconv.Quote(address)
+	}
+	return address
+}
+
+var awaited = map[queue.Awaited]string{
+	queue.ItsReceipt:  "sent, and waiting for the receipt",
+	queue.OtherParts:  "waiting for the other parts of its message",
+	queue.ItsDelivery: "a receipt that no delivery has matched",
 }
 
 // why says in a phrase why a job is where it is.
@@ -93,7 +111,7 @@ func (f *Flow) why(job *queue.Job) string {
 	case queue.Held:
 		return "held " + byOperator
 	case queue.Awaiting:
-		return "sent, and waiting for the receipt"
+		return awaited[job.Awaits]
 	case queue.Waiting:
 	}
 	l := f.lanes[job.Queue]

@@ -1,9 +1,11 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,15 +36,39 @@ func (in *Intake) Spool() *weir.Spool { return weir.NewSpool(in.flow.options.Spo
 
 // Submit implements [weir.Intake].
 func (in *Intake) Submit(ctx context.Context, m *weir.Message) error {
-	if err := in.flow.limiter.check(m.Client, m.Content.Size(), len(in.to), true); err != nil {
-		return in.countRefusal(err)
+	return in.SubmitAll(ctx, []*weir.Message{m})[0]
+}
+
+// SubmitAll implements [weir.Intake].
+func (in *Intake) SubmitAll(ctx context.Context, messages []*weir.Message) []error {
+	errs, jobs, now := make([]error, len(messages)), make([]*queue.Job, 0, len(messages)), time.Now()
+	for i, m := range messages {
+		more, err := in.appendJobs(jobs, m, in.to, queue.Event{At: now, What: "accepted"})
+		if err == nil {
+			err = in.flow.limiter.check(m.Client, m.Content.Size(), len(more)-len(jobs), true)
+		}
+		if err != nil && m.Once.Key != "" {
+			// A repeat takes no room, and its sender must not think that the first was lost.
+			err = cmp.Or(in.flow.store.Repeats(ctx, m), err)
+		}
+		if errs[i] = in.countRefusal(err); err == nil {
+			jobs = more
+		}
 	}
-	defer in.flow.limiter.done(len(in.to))
-	err := in.enqueue(ctx, m, in.to, "")
+	if len(jobs) == 0 {
+		return errs
+	}
+	err := in.store(ctx, jobs)
+	in.flow.limiter.done(len(jobs))
 	if _, repeat := errors.AsType[*weir.DuplicateError](err); err != nil && !repeat {
 		in.flow.log.Error("could not store a message", "source", in.name, "error", err)
 	}
-	return err
+	for i, m := range messages {
+		if errs[i] = cmp.Or(errs[i], err); errs[i] == nil {
+			in.logAccepted(ctx, m)
+		}
+	}
+	return errs
 }
 
 func (in *Intake) countRefusal(err error) error {
@@ -52,36 +78,64 @@ func (in *Intake) countRefusal(err error) error {
 	return err
 }
 
-func (in *Intake) enqueue(ctx context.Context, m *weir.Message, targets []string, detail string) error {
-	if len(m.To) == 0 || len(targets) == 0 {
-		return &weir.Error{Class: weir.Permanent, Text: "the message has nowhere to go"}
+// appendJobs completes a new message, and appends its first jobs.
+func (in *Intake) appendJobs(jobs []*queue.Job, m *weir.Message, targets []string, accepted queue.Event) ([]*queue.Job, error) {
+	if targets = in.flow.takers(m, targets); len(m.To) == 0 || len(targets) == 0 {
+		return nil, weir.ErrNoRoute
 	}
-	now := time.Now()
 	if m.ID.IsZero() {
 		m.ID = weir.NewID()
 	}
-	m.Source, m.Received = in.name, now
+	m.Source, m.Received = in.name, accepted.At
 	for i := range m.To {
 		m.To[i].Index = i
 	}
-	due := later(now, m.NotBefore)
-	story := []queue.Event{{At: now, What: "accepted", Detail: detail}}
-	jobs := make([]*queue.Job, len(targets))
-	for i, target := range targets {
-		jobs[i] = &queue.Job{
-			Message: *m, Queue: target, State: queue.Waiting, Status: weir.Pending,
-			Due: due, Since: due, Branch: i, Branches: len(targets), Story: story,
+	due, story, together := later(accepted.At, m.NotBefore), []queue.Event{accepted}, len(m.To)
+	if m.Kind.OneByOne() {
+		together = 1
+	}
+	for recipients := range slices.Chunk(m.To, together) {
+		for i, target := range targets {
+			job := &queue.Job{
+				Message: *m, Queue: target, State: queue.Waiting, Status: weir.Pending,
+				Due: due, Since: due, Branch: i, Branches: len(targets), Story: story,
+			}
+			job.Message.To, jobs = recipients, append(jobs, job)
 		}
 	}
-	if err := in.flow.store.Add(ctx, jobs...); err != nil {
-		return err
+	return jobs, nil
+}
+
+// takers returns those of the targets that get a message.
+func (f *Flow) takers(m *weir.Message, targets []string) []string {
+	refuses := func(target string) bool { return !slices.Contains(f.lanes[target].kinds, m.Kind) }
+	if slices.ContainsFunc(targets, refuses) {
+		targets = slices.DeleteFunc(slices.Clone(targets), refuses)
 	}
-	in.flow.noteDeadlines(jobs)
+	if at := slices.Index(targets, string(m.Prefer)); at >= 0 {
+		return targets[at : at+1]
+	}
+	return targets
+}
+
+func (in *Intake) store(ctx context.Context, jobs []*queue.Job) error {
+	err := in.flow.store.Add(ctx, jobs...)
+	if err == nil {
+		in.flow.noteDeadlines(jobs)
+	}
+	return err
+}
+
+func (in *Intake) logAccepted(ctx context.Context, m *weir.Message) {
 	in.accepted.Add(1)
 	in.flow.log.LogAttrs(ctx, slog.LevelInfo, "accepted", slog.String("id", m.ID.String()), slog.String("source", in.name),
 		slog.String("client", clientName(m.Client)), slog.String("from", m.From),
 		slog.Int("recipients", len(m.To)), slog.Int64("size", m.Content.Size()))
-	return nil
+}
+
+// MustWait implements [weir.Intake].
+func (in *Intake) MustWait(m *weir.Message) bool {
+	return slices.ContainsFunc(in.flow.takers(m, in.to), func(target string) bool { return !in.flow.lanes[target].health.isUp() })
 }
 
 // Lookup implements [weir.Intake].
@@ -105,6 +159,21 @@ func (in *Intake) Lookup(ctx context.Context, id weir.ID) (*weir.Message, []weir
 	}
 	m.To, m.Content = nil, nil
 	return m, merged.outcomes(), nil
+}
+
+var errWithdrawn = &weir.Error{Class: weir.Permanent, Text: "cancelled by the sender"}
+
+// Cancel implements [weir.Intake].
+func (in *Intake) Cancel(ctx context.Context, id weir.ID, pick func(*weir.Message) bool) (int, error) {
+	unsent := func(job *queue.Job) bool {
+		return job.Notice == nil && job.Message.Source == in.name &&
+			(job.State != queue.Awaiting || job.Awaits == queue.OtherParts) && pick(&job.Message)
+	}
+	jobs := in.flow.store.Scan(ctx, queue.Filter{ID: id, States: []queue.State{queue.Waiting, queue.Held, queue.Awaiting}})
+	effect, err := in.flow.changeEach(ctx, jobs, unsent, func(job *queue.Job) error {
+		return in.flow.settle(job, cancel(successor(job), errWithdrawn))
+	})
+	return int(effect.Changed), err
 }
 
 // clientName tells clients apart: by login, or else by address.

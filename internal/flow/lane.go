@@ -3,161 +3,117 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/turns"
 )
-
-// handler makes one attempt at a job, as [weir.Sink.Deliver] does.
-type handler func(context.Context, *queue.Job) ([]weir.Result, error)
 
 // lane is one queue and its workers.
 type lane struct {
-	flow    *Flow
-	name    string
-	policy  Policy
-	handle  handler
-	sink    weir.Sink // nil for a queue of outcomes
-	health  health
-	watches map[queue.State]*deadlineWatch
+	flow   *Flow
+	name   string
+	policy Policy
+	// handle is nil for a queue whose jobs only wait.
+	handle   handler
+	capacity int
+	// sink is what the lane's health depends on, if anything. Kinds are set if the lane is a target.
+	sink  weir.Sink
+	kinds []weir.Kind
+	// isAccount says that the sink is a user's, for whom being away is no fault.
+	isAccount bool
 
-	// Workers are hired as the load asks for them, so that an idle sink costs one.
-	mu                      sync.Mutex
-	workers, idle, capacity int
+	health   health
+	watches  map[queue.State]*deadlineWatch
+	receipts receipts
+	// These keep the parts of one message, and the outcomes of one recipient, in the queue's order.
+	parts   turns.Line[string]
+	notices turns.Line[recipientID]
 
 	inFlight, delivered, deferred, failed atomic.Int64
 }
 
-func (f *Flow) addLane(name string, policy Policy, capacity int, handle handler) *lane {
-	l := &lane{flow: f, name: name, policy: policy, capacity: capacity, handle: handle, watches: newDeadlineWatches()}
-	l.health.init()
-	f.lanes[name] = l
+type recipientID struct {
+	message weir.ID
+	index   int
+}
+
+// handler makes one attempt at a job, as [weir.OrderedSink.Begin] does.
+type handler func(context.Context, *queue.Job) (finish func() ([]weir.Result, error))
+
+func (f *Flow) addLane(l *lane) *lane {
+	l.flow, l.watches = f, newDeadlineWatches()
+	if l.health.init(); l.sink != nil {
+		l.health.markDown(errNotProbed)
+	}
+	f.lanes[l.name] = l
 	return l
 }
 
-// hire starts a worker, unless one is idle or there are enough.
-func (l *lane) hire() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.idle == 0 && l.workers < l.capacity {
-		l.workers++
-		l.idle++
-		l.flow.working.Go(l.work)
-	}
-}
-
-func (l *lane) addIdle(n int) {
-	l.mu.Lock()
-	l.idle += n
-	l.mu.Unlock()
-}
-
-func (l *lane) work() {
+// dispatch begins jobs in the queue's order and leaves the rest to workers.
+// They are started as the load asks for them, so an idle sink has none.
+func (l *lane) dispatch() {
 	ctx, store := l.flow.claiming.ctx, l.flow.store
+	busy, tasks := make(chan struct{}, l.capacity), make(chan func() error)
+	defer close(tasks)
+	work := func(task func() error) {
+		for ; task != nil; task = <-tasks {
+			l.report(task())
+			<-busy
+		}
+	}
 	for l.health.waitUntilUp(ctx) {
+		// Nothing is leased before there is room for it, so the operator and higher priorities can still get at it.
+		busy <- struct{}{}
 		job, err := store.Claim(ctx, l.name)
-		if err == nil && !l.health.isUp() {
-			store.Release(job)
+		if err == nil && l.health.isUp() {
+			task := l.begin(job)
+			select {
+			case tasks <- task:
+			default:
+				l.flow.working.Go(func() { work(task) })
+			}
 			continue
 		}
-		if err == nil {
-			l.addIdle(-1)
-			l.hire()
-			err = l.process(job)
-			l.addIdle(1)
-		}
-		if errors.Is(err, queue.ErrClosed) {
+		if <-busy; err == nil {
+			store.Release(job)
+		} else if errors.Is(err, queue.ErrClosed) {
 			return
 		}
-		if err != nil && ctx.Err() == nil {
-			l.flow.log.Error("the queue failed", "queue", l.name, "error", err)
-			pause(ctx, time.Second)
-		}
+		l.report(err)
 	}
 }
 
-// process makes one attempt at a leased job and ends the lease.
-func (l *lane) process(job *queue.Job) error {
-	if !time.Now().Before(l.deadline(job)) {
-		return l.lapse(job)
+// report logs a failure of the store, and gives that a moment to recover.
+func (l *lane) report(err error) {
+	if ctx := l.flow.claiming.ctx; err != nil && ctx.Err() == nil {
+		l.flow.log.Error("the queue failed", "queue", l.name, "error", err)
+		pause(ctx, time.Second)
 	}
-	l.inFlight.Add(1)
-	defer l.inFlight.Add(-1)
-	results := l.attempt(job)
-
-	untried := 0
-	for i, result := range results {
-		if err := result.Err; err != nil && err.Class == weir.Unavailable && l.sink != nil {
-			l.noteDown(err)
-			untried++
-		} else if err != nil && err.Class != weir.Permanent && l.flow.working.ctx.Err() != nil {
-			// Cut short by the shutdown, which is no fault of the message.
-			results[i].Err = errShutdown
-			untried++
-		}
-	}
-	if untried == len(results) {
-		l.flow.store.Release(job)
-		return nil
-	}
-	l.health.noteProgress()
-	return l.flow.settle(job, l.split(job, results)...)
 }
 
-var errShutdown = &weir.Error{Class: weir.Unavailable, Text: "interrupted by a shutdown"}
-
-// attempt returns one result for each recipient, whatever the handler does.
-func (l *lane) attempt(job *queue.Job) (results []weir.Result) {
-	recipients := len(job.Message.To)
-	defer func() {
-		if cause := recover(); cause != nil {
-			l.flow.log.Error("a module panicked", "queue", l.name, "id", job.Message.ID, "panic", cause, "stack", string(debug.Stack()))
-			results = forAll(recipients, weir.Result{Err: weir.Classify(fmt.Errorf("panic: %v", cause))})
+// begin does what must happen in order for a leased job. The rest, which it returns, ends the lease.
+func (l *lane) begin(job *queue.Job) (rest func() error) {
+	switch m := &job.Message; {
+	case !time.Now().Before(l.deadline(job)):
+		return func() error { return l.lapse(job) }
+	case job.Notice != nil:
+		turn := l.notices.Take(recipientID{m.ID, m.To[0].Index})
+		return func() error {
+			turn.Wait()
+			results := l.attempt(job, l.handle)()
+			turn.End()
+			return l.conclude(results, job)
 		}
-	}()
-	results, err := l.handle(l.flow.working.ctx, job)
-	if err == nil && results != nil && len(results) != recipients {
-		err = fmt.Errorf("the sink gave %d results for %d recipients", len(results), recipients)
+	case l.needsOtherParts(job):
+		turn := l.parts.Take(partsKey(m))
+		return func() error {
+			defer turn.Wait().End()
+			return l.gather(job)
+		}
 	}
-	if err != nil || results == nil {
-		return forAll(recipients, weir.Result{Err: weir.Classify(err)})
-	}
-	return results
+	finish := l.attempt(job, l.handle)
+	return func() error { return l.conclude(finish(), job) }
 }
-
-func forAll(recipients int, result weir.Result) []weir.Result {
-	return slices.Repeat([]weir.Result{result}, recipients)
-}
-
-// Resolve implements [weir.Receipts].
-func (l *lane) Resolve(ctx context.Context, receipt string, result weir.Result) error {
-	if receipt == "" {
-		return weir.ErrNotFound
-	}
-	for job, err := range l.flow.store.Scan(ctx, queue.Filter{Queue: l.name, States: []queue.State{queue.Awaiting}, Receipt: receipt}) {
-		if err == nil {
-			err = l.flow.store.Seize(ctx, job)
-		}
-		if isTaken(err) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		next, status := successor(job), weir.Delivered
-		if result.Err != nil {
-			status = weir.Failed
-		}
-		next.Results = forAll(len(next.Message.To), result)
-		return l.flow.settle(job, end(next, status))
-	}
-	return weir.ErrNotFound
-}
-
-// isTaken reports whether a Seize failed because someone else came first.
-func isTaken(err error) bool { return errors.Is(err, queue.ErrLeased) || errors.Is(err, queue.ErrGone) }

@@ -78,6 +78,13 @@ func (l *limiter) state() IntakeState {
 	return l.stateFor(0, 1)
 }
 
+// review logs a change that no submit has come to see.
+func (l *limiter) review() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.logChange(l.stateFor(0, 1))
+}
+
 func (l *limiter) stateFor(size int64, jobs int) IntakeState {
 	backlog := l.store.Backlog() + l.admitted
 	switch {

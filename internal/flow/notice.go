@@ -13,49 +13,74 @@ import (
 
 const noticeWorkers = 64
 
-var noticePolicy = Policy{MinBackoff: time.Second, MaxBackoff: 5 * time.Minute, ExpireAfter: 5 * 24 * time.Hour}
+// returnPolicy is for what goes back to a source: outcomes, and messages for its accounts.
+var returnPolicy = Policy{MinBackoff: time.Second, MaxBackoff: 5 * time.Minute, ExpireAfter: 5 * 24 * time.Hour, JoinWithin: 5 * time.Minute}
 
-// noticeQueue names a source's queue of outcomes. No sink's name has a slash.
-func noticeQueue(source string) string { return "outcomes/" + source }
-
-// notice returns the job that tells the source of an ended job, or nil if there is nothing to tell.
-func (f *Flow) notice(ctx context.Context, leased, ended *queue.Job) (*queue.Job, error) {
-	if !slices.ContainsFunc(ended.Message.To, func(to weir.Recipient) bool { return to.Notify != 0 }) {
-		return nil, nil
+// appendNotices appends the jobs that tell the source of a step, in the order in which it is to hear them.
+func (f *Flow) appendNotices(ctx context.Context, jobs []*queue.Job, leased *queue.Job, s step) ([]*queue.Job, error) {
+	if s.Silent || !slices.ContainsFunc(s.Message.To, func(to weir.Recipient) bool { return to.Notify != 0 }) {
+		return jobs, nil
 	}
-	verdicts := slices.Repeat([]verdict{tellOwn}, len(ended.Message.To))
-	if ended.Branches > 1 {
-		if err := f.store.Tally(ctx, leased, func(note []byte) []byte { return tally(note, ended, verdicts) }); err != nil {
+	at := s.Due
+	// With several sinks, the first speaks for all until the end.
+	if s.interim != 0 && s.Branch == 0 {
+		before := len(jobs)
+		jobs = f.appendNotice(jobs, s.Job, at, func(i int) (weir.Notify, weir.Status, weir.Result) { return s.interim, weir.Pending, s.Results[i] })
+		at = at.Add(time.Duration(len(jobs)-before) * time.Microsecond)
+	}
+	if !s.ended {
+		return jobs, nil
+	}
+	verdicts := slices.Repeat([]verdict{tellOwn}, len(s.Message.To))
+	if s.Branches > 1 {
+		if err := f.store.Tally(ctx, leased, func(note []byte) []byte { return tally(note, s.Job, verdicts) }); err != nil {
 			return nil, err
 		}
 	}
-	notice := &queue.Notice{Sink: ended.Queue, At: ended.Due}
-	var recipients []weir.Recipient
-	for i, to := range ended.Message.To {
-		status, result := ended.Status, ended.Results[i]
-		if verdicts[i] == tellOthersFailure {
-			status, result = weir.Failed, weir.Result{Err: errOtherSink}
+	return f.appendNotice(jobs, s.Job, at, func(i int) (weir.Notify, weir.Status, weir.Result) {
+		switch {
+		case verdicts[i] == tellNothing:
+			return 0, "", weir.Result{}
+		case verdicts[i] == tellOthersFailure:
+			return weir.OnFailure, weir.Failed, weir.Result{Err: errOtherSink}
+		case verdicts[i] == tellOthersDelivery:
+			return weir.OnDelivery, weir.Delivered, weir.Result{Handover: weir.Relayed}
+		case s.Status == weir.Delivered:
+			return weir.OnDelivery, s.Status, s.Results[i]
 		}
-		if verdicts[i] != tellNothing && to.Notify&wanted(status) != 0 {
+		return weir.OnFailure, s.Status, s.Results[i]
+	}), nil
+}
+
+var errOtherSink = &weir.Error{Class: weir.Permanent, Text: "one of the message's sinks could not deliver it"}
+
+// appendNotice appends a job for those recipients who asked for the kind of news that there is for them, if any did.
+func (f *Flow) appendNotice(jobs []*queue.Job, about *queue.Job, at time.Time, news func(recipient int) (weir.Notify, weir.Status, weir.Result)) []*queue.Job {
+	notice := queue.Notice{Sink: about.Queue, At: at}
+	var recipients []weir.Recipient
+	for i, to := range about.Message.To {
+		if kind, status, result := news(i); to.Notify&kind != 0 {
 			recipients = append(recipients, to)
 			notice.Statuses, notice.Results = append(notice.Statuses, status), append(notice.Results, result)
 		}
 	}
 	if recipients == nil {
-		return nil, nil
+		return jobs
 	}
-	job := &queue.Job{Message: ended.Message, Queue: noticeQueue(ended.Message.Source), Status: weir.Pending, Silent: true, Notice: notice}
-	job.Message.To, job.Since = recipients, notice.At
-	return move(job, queue.Waiting, "outcome", fmt.Sprintf("%s at %s", ended.Status, ended.Queue)).Job, nil
+	job := &queue.Job{
+		Message: about.Message, Queue: f.outcomesQueue(&about.Message), State: queue.Waiting, Status: weir.Pending,
+		Due: at, Since: at, Silent: true, Notice: new(notice),
+		Story: []queue.Event{{At: at, What: "outcome", Detail: string(notice.Statuses[0]) + " at " + about.Queue}},
+	}
+	job.Message.To = recipients
+	return append(jobs, job)
 }
 
-var errOtherSink = &weir.Error{Class: weir.Permanent, Text: "one of the message's sinks could not deliver it"}
-
-func wanted(status weir.Status) weir.Notify {
-	if status == weir.Delivered {
-		return weir.OnDelivery
+func (f *Flow) outcomesQueue(m *weir.Message) string {
+	if own := f.lanes[queue.Outcomes(AccountName(m.Source, m.Client.User))]; own != nil {
+		return own.name
 	}
-	return weir.OnFailure
+	return queue.Outcomes(m.Source)
 }
 
 // tell is the handler of a source's queue of outcomes.
@@ -71,8 +96,13 @@ func (in *Intake) tell(ctx context.Context, job *queue.Job) ([]weir.Result, erro
 	}
 	// A crash between this and the notice's own end must not send the reply twice.
 	reply.Once = weir.Once{Key: fmt.Sprintf("\x00reply %s %d %s", m.ID, m.To[0].Index, notice.Sink), For: time.Hour}
-	err = in.enqueue(ctx, reply, in.replyTo, "in reply to "+m.ID.String())
-	if first, repeat := errors.AsType[*weir.DuplicateError](err); repeat {
+	jobs, err := in.appendJobs(nil, reply, in.replyTo, queue.Event{At: time.Now(), What: "accepted", Detail: "in reply to " + m.ID.String()})
+	if err == nil {
+		err = in.store(ctx, jobs)
+	}
+	if err == nil {
+		in.logAccepted(ctx, reply)
+	} else if first, repeat := errors.AsType[*weir.DuplicateError](err); repeat {
 		reply.ID, err = first.ID, nil
 	}
 	return forAll(len(m.To), weir.Result{Reply: "the source replied with " + reply.ID.String()}), err

@@ -75,6 +75,10 @@ func release(next *queue.Job) step {
 func retry(next *queue.Job) step {
 	if next.State == queue.Failed {
 		next.Status, next.Since, next.Attempts, next.Results = weir.Pending, time.Now(), 0, nil
+		next.Joined, next.Alone, next.Message.To = false, false, slices.Clone(next.Message.To)
+		for i := range next.Message.To {
+			next.Message.To[i].Resume = ""
+		}
 	}
 	return move(next, queue.Waiting, "retried", byOperator)
 }
@@ -85,6 +89,10 @@ func drop(next *queue.Job) step {
 	if next.State == queue.Failed {
 		return move(next, queue.Done, "removed", "from the failed list, "+byOperator)
 	}
-	next.Results = forAll(len(next.Message.To), weir.Result{Err: errDropped})
+	return cancel(next, errDropped)
+}
+
+func cancel(next *queue.Job, why *weir.Error) step {
+	next.Results = forAll(len(next.Message.To), weir.Result{Err: why})
 	return end(next, weir.Cancelled)
 }

@@ -49,6 +49,27 @@ func TestADroppedMessageIsCancelled(t *testing.T) {
 	})
 }
 
+func TestADroppedCopyDoesNotSpeakForTheOthers(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.to = []string{"a", "b"}
+		w.a.set(true, nil)
+		w.b.set(true, nil)
+		w.start()
+		w.submit(message("1"))
+		w.apply(Drop, "sink=b error=link")
+		w.source.heard.want(t)
+		w.a.answer(map[string]*weir.Error{"1": errNever})
+		time.Sleep(probeAtLeast)
+		w.source.heard.want(t, "1 failed")
+		w.submit(message("2"))
+		w.apply(Drop, "sink=b")
+		w.source.heard.want(t, "2 delivered")
+		if _, err := w.Apply(t.Context(), Drop, w.selector("sink=bb")); err == nil {
+			t.Error("a sink that does not exist gave no error")
+		}
+	})
+}
+
 func TestSelectors(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.a.answer(map[string]*weir.Error{"Old@Example.NET": errNever, "new@example.org": errLater})
@@ -60,7 +81,7 @@ func TestSelectors(t *testing.T) {
 		w.submit(m)
 		for terms, want := range map[string]string{
 			"all": "nO", strings.ToLower(old.String()): "O", "old@example.net": "O", "@example.org": "n", "*@example.*": "nO",
-			"from=": "n", "from=<>": "n", "to=sender@example.com": "", "sink=a state=FAILED": "O", "sink=b": "", "source=in": "nO",
+			"to=<old@example.net>": "O", "from=": "n", "from=<>": "n", "to=sender@example.com": "", "sink=a state=FAILED": "O", "sink=b": "", "source=in": "nO",
 			"user=app": "n", "older=30s": "O", "newer=30s": "n", "error=LATER": "n", "user=app older=30s": "",
 		} {
 			got := ""
@@ -92,7 +113,7 @@ func FuzzSelector(f *testing.F) {
 	f.Fuzz(func(t *testing.T, term string) {
 		// Only the word all may select everything.
 		s, err := ParseSelector([]string{term})
-		if err == nil && s.ids == nil && s.tests == nil && !strings.EqualFold(term, "all") {
+		if err == nil && s.ids == nil && s.tests == nil && s.errorText == "" && !strings.EqualFold(term, "all") {
 			t.Errorf("%q selects every message", term)
 		}
 	})

@@ -14,6 +14,8 @@ type Policy struct {
 	ExpireAfter            time.Duration
 	// MaxAttempts is unlimited if zero.
 	MaxAttempts int
+	// JoinWithin is how long a part waits for the others.
+	JoinWithin time.Duration
 }
 
 // backoff returns the wait after the given number of attempts. A fifth either
@@ -29,18 +31,33 @@ func (p Policy) backoff(attempts int) time.Duration {
 
 // deadline returns when a job must leave its state, or zero if it may stay.
 func (l *lane) deadline(job *queue.Job) time.Time {
-	switch job.State {
-	case queue.Waiting:
-		limit := job.Since.Add(l.policy.ExpireAfter)
-		if own := job.Message.Expires; !own.IsZero() && own.Before(limit) && job.Notice == nil {
-			return own
-		}
-		return limit
-	case queue.Awaiting:
-		return job.Due.Add(l.policy.ExpireAfter)
-	case queue.Failed:
+	switch {
+	case job.State == queue.Waiting:
+		return l.expiry(job)
+	case job.State == queue.Failed:
 		return job.Due.Add(l.flow.options.KeepFailed)
-	default:
+	case job.State != queue.Awaiting:
 		return time.Time{}
+	case job.Awaits == queue.ItsDelivery:
+		return job.Due.Add(keepStrays)
+	case job.Awaits == queue.OtherParts:
+		return earlier(l.expiry(job), l.partsDeadline(job))
 	}
+	return job.Due.Add(l.policy.ExpireAfter)
+}
+
+// expiry is when it is too late to send a job.
+func (l *lane) expiry(job *queue.Job) time.Time {
+	limit := job.Since.Add(l.policy.ExpireAfter)
+	if own := job.Message.Expires; !own.IsZero() && job.Notice == nil {
+		return earlier(own, limit)
+	}
+	return limit
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -36,6 +36,8 @@ type Selector struct {
 	ids    []weir.ID
 	filter queue.Filter
 	tests  []func(*queue.Job) bool
+	// errorText is in lower case.
+	errorText string
 }
 
 var selectorKeys = []string{"from", "to", "sink", "source", "user", "state", "older", "newer", "error"}
@@ -82,7 +84,7 @@ func (s *Selector) addKeyed(key, value string) error {
 	var test func(*queue.Job) bool
 	switch key {
 	case "from":
-		test = fromTest(strings.Trim(value, "<>"))
+		test = fromTest(value)
 	case "to":
 		test = toTest(value)
 	case "sink":
@@ -98,10 +100,8 @@ func (s *Selector) addKeyed(key, value string) error {
 		}
 		s.filter.States, test = []queue.State{state}, func(j *queue.Job) bool { return j.State == state }
 	case "error":
-		says := func(r weir.Result) bool {
-			return r.Err != nil && strings.Contains(strings.ToLower(r.Text()), strings.ToLower(value))
-		}
-		test = func(j *queue.Job) bool { return slices.ContainsFunc(j.Results, says) }
+		s.errorText = strings.ToLower(value)
+		return nil
 	default:
 		age, err := words.ParseDuration(value)
 		if err != nil {
@@ -127,8 +127,11 @@ func toTest(pattern string) func(*queue.Job) bool {
 }
 
 func addressTest(pattern string) func(string) bool {
-	if strings.HasPrefix(pattern, "@") {
+	if pattern = strings.Trim(pattern, "<>"); strings.HasPrefix(pattern, "@") {
 		pattern = "*" + pattern
+	} else if strings.Trim(pattern, "+*0123456789") == "" {
+		// An international number is kept without its plus.
+		pattern = strings.TrimPrefix(pattern, "+")
 	}
 	if !strings.Contains(pattern, "*") {
 		return func(address string) bool { return strings.EqualFold(address, pattern) }
@@ -141,6 +144,36 @@ func (s Selector) asksForFailed() bool {
 	return len(s.ids) > 0 || slices.Contains(s.filter.States, queue.Failed)
 }
 
+// checkQueueName keeps a slip of the finger from looking like an empty queue.
+func (f *Flow) checkQueueName(ctx context.Context, name string) error {
+	if name == "" || f.lanes[name] != nil {
+		return nil
+	}
+	depths, err := f.store.Depths(ctx)
+	if _, leftOver := depths[name]; leftOver || err != nil {
+		return err
+	}
+	var names []string
+	for _, b := range f.sinks {
+		names = append(names, b.lane.name)
+	}
+	return errors.New(words.Unknown("sink", name, names))
+}
+
+// hasError reports whether a job's last error has the text, or that which keeps its sink down.
+func (f *Flow) hasError(job *queue.Job, text string) bool {
+	if text == "" {
+		return true
+	}
+	says := func(r weir.Result) bool { return r.Err != nil && strings.Contains(strings.ToLower(r.Text()), text) }
+	if l := f.lanes[job.Queue]; l != nil && job.State == queue.Waiting {
+		if _, down := l.health.state(); says(weir.Result{Err: down}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(job.Results, says)
+}
+
 // selected yields the jobs that a selector picks among those in the given states (any, if nil).
 func (f *Flow) selected(ctx context.Context, s Selector, states []queue.State) iter.Seq2[*queue.Job, error] {
 	filter, ids := s.filter, s.ids
@@ -151,10 +184,14 @@ func (f *Flow) selected(ctx context.Context, s Selector, states []queue.State) i
 		ids = []weir.ID{{}}
 	}
 	return func(yield func(*queue.Job, error) bool) {
+		if err := f.checkQueueName(ctx, filter.Queue); err != nil {
+			yield(nil, err)
+			return
+		}
 		for _, filter.ID = range ids {
 			for job, err := range f.store.Scan(ctx, filter) {
 				fails := func(test func(*queue.Job) bool) bool { return !test(job) }
-				if (err != nil || !slices.ContainsFunc(s.tests, fails)) && !yield(job, err) {
+				if (err != nil || !slices.ContainsFunc(s.tests, fails) && f.hasError(job, s.errorText)) && !yield(job, err) {
 					return
 				}
 			}

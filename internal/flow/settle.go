@@ -15,6 +15,8 @@ import (
 type step struct {
 	*queue.Job
 	ended bool
+	// interim is the kind of news that the step is before any end, if it is news.
+	interim weir.Notify
 }
 
 // storyLength bounds a job's story. The first event always stays.
@@ -45,14 +47,14 @@ func end(job *queue.Job, status weir.Status) step {
 		what = "heard"
 	}
 	job.Status = status
-	return step{move(job, state, what, job.Results[0].Text()).Job, true}
+	return step{Job: move(job, state, what, job.Results[0].Text()).Job, ended: true}
 }
 
 // fate is what the recipients of one successor have in common.
 type fate struct {
-	failed  bool
-	class   weir.Class
-	receipt string
+	failed, awaited bool
+	class           weir.Class
+	peerID          string
 }
 
 // split turns an attempt's results into successors.
@@ -60,9 +62,15 @@ func (l *lane) split(job *queue.Job, results []weir.Result) []step {
 	var fates []fate
 	var groups []*queue.Job
 	for i, result := range results {
-		f := fate{receipt: result.Receipt}
-		if result.Err != nil {
+		var f fate
+		to := job.Message.To[i]
+		if awaitsReceipt(result) {
+			f = fate{awaited: true, peerID: result.PeerID}
+		} else if result.Err != nil {
 			f = fate{failed: true, class: result.Err.Class}
+		}
+		if result.Resume != "" {
+			to.Resume = result.Resume
 		}
 		n := slices.Index(fates, f)
 		if n < 0 {
@@ -70,12 +78,14 @@ func (l *lane) split(job *queue.Job, results []weir.Result) []step {
 			next.Message.To, next.Results = nil, nil
 			n, fates, groups = len(fates), append(fates, f), append(groups, next)
 		}
-		groups[n].Message.To = append(groups[n].Message.To, job.Message.To[i])
+		groups[n].Message.To = append(groups[n].Message.To, to)
 		groups[n].Results = append(groups[n].Results, result)
 	}
 	steps := make([]step, len(groups))
 	for n, next := range groups {
-		steps[n] = l.follow(next, fates[n])
+		if steps[n] = l.follow(next, fates[n]); !fates[n].failed {
+			steps[n].interim = weir.OnHandover
+		}
 	}
 	return steps
 }
@@ -86,11 +96,12 @@ func (l *lane) follow(next *queue.Job, f fate) step {
 	}
 	next.Attempts++
 	switch {
-	case f.receipt != "":
+	case f.awaited:
+		next.Awaits, next.Key = queue.ItsReceipt, receiptKey(f.peerID)
 		return move(next, queue.Awaiting, "sent", next.Results[0].Text())
 	case !f.failed:
 		return end(next, weir.Delivered)
-	case f.class == weir.Permanent:
+	case f.class == weir.Permanent, next.Attempts >= next.Results[0].Err.Attempts && next.Results[0].Err.Attempts > 0:
 		return end(next, weir.Failed)
 	case next.Attempts >= l.policy.MaxAttempts && l.policy.MaxAttempts > 0:
 		return end(next, weir.Expired)
@@ -109,8 +120,13 @@ func (l *lane) follow(next *queue.Job, f fate) step {
 // lapse settles a leased job whose deadline has passed.
 func (l *lane) lapse(job *queue.Job) error {
 	next := successor(job)
-	if job.State == queue.Failed {
+	switch {
+	case job.State == queue.Failed:
 		return l.flow.settle(job, move(next, queue.Done, "removed", "from the failed list, by age"))
+	case job.State == queue.Awaiting && job.Awaits == queue.OtherParts:
+		return l.flow.settle(job, goAlone(next))
+	case job.State == queue.Awaiting && job.Awaits == queue.ItsDelivery:
+		return l.flow.lapseStray(job)
 	}
 	// The last attempt's error says most, if there was one.
 	why := &weir.Error{Text: "not delivered in time"}
@@ -119,8 +135,10 @@ func (l *lane) lapse(job *queue.Job) error {
 	} else if down != nil {
 		why.Text, why.Cause = "the next hop could not be reached in time", down
 	}
-	if len(next.Results) == 0 || next.Results[0].Err == nil {
+	if len(next.Results) == 0 {
 		next.Results = forAll(len(next.Message.To), weir.Result{Err: why})
+	} else if next.Results[0].Err == nil {
+		next.Results = forAll(len(next.Message.To), weir.Result{Err: why, PeerID: next.Results[0].PeerID})
 	}
 	return l.flow.settle(job, end(next, weir.Expired))
 }
@@ -131,18 +149,12 @@ func (f *Flow) settle(job *queue.Job, steps ...step) error {
 	ctx := context.Background()
 	successors := make([]*queue.Job, 0, 2*len(steps))
 	for _, s := range steps {
-		successors = append(successors, s.Job)
-		if !s.ended || s.Silent {
-			continue
-		}
-		notice, err := f.notice(ctx, job, s.Job)
-		if err != nil {
+		var err error
+		if successors, err = f.appendNotices(ctx, append(successors, s.Job), job, s); err != nil {
 			f.store.Release(job)
 			return err
 		}
-		if s.Silent = true; notice != nil {
-			successors = append(successors, notice)
-		}
+		s.Silent = s.Silent || s.ended
 	}
 	if err := f.store.Settle(ctx, job, successors...); err != nil {
 		return err
@@ -164,7 +176,9 @@ func (f *Flow) record(ctx context.Context, before *queue.Job, s step) {
 	if l := f.lanes[s.Queue]; l != nil {
 		switch {
 		case s.ended && s.Status == weir.Delivered:
-			l.delivered.Add(1)
+			if l.delivered.Add(1); s.Notice != nil {
+				level = slog.LevelDebug
+			}
 		case s.ended && s.State == queue.Failed:
 			l.failed.Add(1)
 			level = slog.LevelWarn

@@ -37,7 +37,7 @@ func (f *Flow) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	for name, l := range f.lanes {
-		if _, listed := depths[name]; !listed && l.sink != nil {
+		if _, listed := depths[name]; !listed && l.sink != nil && !l.isAccount {
 			depths[name] = queue.Depth{}
 		}
 	}

@@ -53,6 +53,7 @@ func (f *Flow) noteDeadlines(jobs []*queue.Job) {
 func (f *Flow) sweep() {
 	ctx := f.claiming.ctx
 	for pause(ctx, sweepEvery) {
+		f.limiter.review()
 		for _, l := range f.lanes {
 			for state, watch := range l.watches {
 				now := time.Now()

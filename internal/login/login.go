@@ -10,8 +10,10 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/go-crypt/crypt"
 	"github.com/go-crypt/crypt/algorithm"
@@ -24,6 +26,9 @@ import (
 type User struct {
 	Password weir.Secret `key:"password" required:"true" doc:"The password, or its hash in crypt form: bcrypt, Argon2, scrypt, PBKDF2, SHA-256 or SHA-512. The command weir hash makes one."`
 }
+
+// IsHashed reports whether the entry has only a hash of the password.
+func (u User) IsHashed() bool { return hashShaped.MatchString(u.Password.Reveal()) }
 
 // FailureDelay is how long a wrong password waits for its answer, to slow guessing.
 const FailureDelay = time.Second
@@ -49,6 +54,9 @@ type Users struct {
 func New(users map[string]User) (*Users, error) {
 	u := &Users{accounts: map[string]*account{}}
 	for _, name := range slices.Sorted(maps.Keys(users)) {
+		if name == "" || strings.ContainsFunc(name, unicode.IsControl) {
+			return nil, weir.BadKey("users", "%q is empty or has a control character, so it cannot be a name", name)
+		}
 		a, err := newAccount(users[name].Password.Reveal())
 		if err != nil {
 			return nil, weir.BadKey("users."+name+".password", "%w", err)
@@ -91,11 +99,16 @@ func (u *Users) Check(ctx context.Context, name, password string) bool {
 	if a := u.accounts[name]; a != nil && a.matches(ctx, password) {
 		return true
 	}
+	Stall(ctx, FailureDelay-time.Since(began))
+	return false
+}
+
+// Stall holds a refusal back.
+func Stall(ctx context.Context, d time.Duration) {
 	select {
-	case <-time.After(FailureDelay - time.Since(began)):
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
-	return false
 }
 
 // longestPassword bounds the work of hashes whose cost grows with it.
@@ -120,6 +133,9 @@ func (a *account) matches(ctx context.Context, password string) bool {
 
 // Hash returns the bcrypt hash of a password.
 func Hash(password string) (string, error) {
+	if len(password) > 72 {
+		return "", errors.New("the password is longer than the 72 bytes that a bcrypt hash covers")
+	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), 12)
 	return string(hash), err
 }

@@ -85,16 +85,3 @@ func IsASCII(text string) bool {
 func HasASCIIEnvelope(m *weir.Message) bool {
 	return IsASCII(m.From) && !slices.ContainsFunc(m.To, func(to weir.Recipient) bool { return !IsASCII(to.Address) })
 }
-
-// Printable returns text as one line of at most limit bytes of printable ASCII.
-func Printable(text string, limit int) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		} else if r >= utf8.RuneSelf {
-			return '?'
-		}
-		return r
-	}, text)
-	return text[:min(len(text), limit)]
-}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/words"
 )
 
 // Mail above these sizes is returned as its header alone: without RET, and with RET=FULL.
@@ -132,7 +133,7 @@ func (r *report) explanation() string {
 			text.line("    The time for delivery ran out.")
 		}
 		if o.Err != nil && o.Err.Reply() != "" {
-			text.line("    %s", Printable(o.Err.Reply(), longestDiagnostic))
+			text.line("    %s", words.Printable(o.Err.Reply(), longestDiagnostic))
 		}
 	}
 	return text.String()
@@ -145,7 +146,7 @@ func (r *report) status() string {
 	var fields report
 	m := r.original
 	if m.Mail.EnvelopeID != "" {
-		fields.line("Original-Envelope-Id: %s", Printable(m.Mail.EnvelopeID, longestDiagnostic))
+		fields.line("Original-Envelope-Id: %s", words.Printable(m.Mail.EnvelopeID, longestDiagnostic))
 	}
 	fields.line("Reporting-MTA: dns; %s", r.hostname)
 	fields.line("X-Weir-Id: %s", m.ID)
@@ -153,7 +154,7 @@ func (r *report) status() string {
 	for _, o := range r.outcomes {
 		fields.line("")
 		if original, err := DecodeXtext(o.Recipient.DSN.Original); err == nil && original != "" {
-			fields.line("Original-Recipient: %s", Printable(original, longestDiagnostic))
+			fields.line("Original-Recipient: %s", words.Printable(original, longestDiagnostic))
 		}
 		addressType := "rfc822"
 		if !IsASCII(o.Recipient.Address) {
@@ -163,14 +164,14 @@ func (r *report) status() string {
 		fields.line("Final-Recipient: %s; %s", addressType, o.Recipient.Address)
 		fields.line("Action: %s\r\nStatus: %s", action, status)
 		if o.Err != nil && o.Err.Peer != "" {
-			fields.line("Remote-MTA: dns; %s", Printable(o.Err.Peer, 255))
+			fields.line("Remote-MTA: dns; %s", words.Printable(o.Err.Peer, 255))
 		}
 		if o.Err != nil && o.Err.Reply() != "" {
 			diagnosticType := "x-" + cmp.Or(o.Err.Protocol, "weir")
 			if o.Err.Protocol == "smtp" {
 				diagnosticType = "smtp"
 			}
-			fields.line("Diagnostic-Code: %s; %s", diagnosticType, Printable(o.Err.Reply(), longestDiagnostic))
+			fields.line("Diagnostic-Code: %s; %s", diagnosticType, words.Printable(o.Err.Reply(), longestDiagnostic))
 		}
 		fields.line("Last-Attempt-Date: %s", o.At.Format(time.RFC1123Z))
 	}

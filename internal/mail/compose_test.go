@@ -87,7 +87,7 @@ func compose(request string) (*weir.Message, []byte, error) {
 }
 
 const fullDraft = `{"from": "Shop <shop@example.com>", "to": "a@example.net, B <b@example.net>", "cc": ["a@example.net"], "bcc": "hidden@example.net",
-	"subject": "Grüße", "text": "één\n.\n", "html": "<p>x</p>", "headers": {"Reply-To": "help@example.com"},
+	"subject": "Grüße", "text": "één\n.\n", "html": "<p>x</p>", "headers": {"Reply-To": "Büro <help@example.com>"},
 	"attachments": [{"filename": "é.bin", "content_base64": "AP8K"}]}`
 
 func TestADraftBecomesAMail(t *testing.T) {
@@ -98,7 +98,7 @@ func TestADraftBecomesAMail(t *testing.T) {
 	header, types, bodies := parts(t, content)
 	subject, _ := header.Text("Subject")
 	got := fmt.Sprintf("%s %s %s %s %s %q", m.From, m.Addresses(), subject, header.Get("Reply-To"), types, bodies)
-	const want = `shop@example.com [a@example.net b@example.net hidden@example.net] Grüße help@example.com ` +
+	const want = `shop@example.com [a@example.net b@example.net hidden@example.net] Grüße =?utf-8?q?B=C3=BCro?= <help@example.com> ` +
 		`[text/plain text/html application/octet-stream] ["één\r\n.\r\n" "<p>x</p>" "\x00\xff\n"]`
 	if got != want || bytes.Contains(content, []byte("hidden")) || !IsASCII(string(content)) {
 		t.Errorf("got %s, want %s, from:\n%s", got, want, content)

@@ -64,7 +64,9 @@ func (d *Draft) Envelope() (*weir.Message, error) {
 		return nil, err
 	}
 	m := &weir.Message{ID: weir.NewID(), Kind: weir.Mail}
-	if d.From != "<>" || !d.isRaw() {
+	if d.From == "<>" && !d.isRaw() {
+		return nil, errors.New("from: the null sender <> goes only with a raw message")
+	} else if d.From != "<>" {
 		from, err := parseAddresses("from", List{d.From})
 		if err != nil {
 			return nil, err
@@ -125,6 +127,9 @@ func (d *Draft) checkParts() error {
 		}
 	}
 	for _, a := range d.Attachments {
+		if a.Content == nil {
+			return fmt.Errorf("attachments: %.80q has no content_base64", a.Filename)
+		}
 		if mediaType, _, err := mime.ParseMediaType(a.contentType()); err != nil || !strings.Contains(mediaType, "/") || strings.HasPrefix(mediaType, "multipart/") {
 			return fmt.Errorf("attachments: %.80q is not a file's content type", a.ContentType)
 		}
@@ -141,6 +146,9 @@ func (a Attachment) contentType() string {
 func parseAddresses(field string, list List) ([]*netmail.Address, error) {
 	var all []*netmail.Address
 	for _, text := range list {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
 		addresses, err := netmail.ParseAddressList(text)
 		for _, address := range addresses {
 			err = cmp.Or(err, CheckAddress(envelopeForm(address)))
@@ -172,13 +180,20 @@ func (d *Draft) Compose(to io.Writer, id weir.ID, hostname string) error {
 	return errors.Join(err, w.Close())
 }
 
+var addressFields = []string{"reply-to", "sender", "disposition-notification-to", "mail-followup-to", "resent-from", "resent-to"}
+
 func (d *Draft) header(id weir.ID, hostname string) gomail.Header {
 	var h gomail.Header
 	h.Set("MIME-Version", "1.0")
 	h.SetMessageID(id.String() + "@" + hostname)
 	h.SetDate(time.Now())
 	for _, name := range slices.Sorted(maps.Keys(d.Headers)) {
-		h.SetText(name, d.Headers[name])
+		// Only the names of addresses may be encoded (RFC 2047, 5).
+		if addresses, err := netmail.ParseAddressList(d.Headers[name]); err == nil && slices.Contains(addressFields, strings.ToLower(name)) {
+			h.SetAddressList(name, addresses)
+		} else {
+			h.SetText(name, d.Headers[name])
+		}
 	}
 	h.SetSubject(d.Subject)
 	for _, field := range []addressField{{"cc", d.Cc}, {"to", d.To}, {"from", List{d.From}}} {

@@ -15,6 +15,7 @@ import (
 	"github.com/emersion/go-message/charset"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/words"
 )
 
 // longestHeader is how much of a header is looked at. The rest still passes.
@@ -101,5 +102,5 @@ func token(text string) string {
 			return '?'
 		}
 		return r
-	}, Printable(cmp.Or(text, "unknown"), 255))
+	}, words.Printable(cmp.Or(text, "unknown"), 255))
 }

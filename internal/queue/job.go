@@ -17,7 +17,7 @@ const (
 	Waiting State = "waiting"
 	// Held jobs wait for the operator.
 	Held State = "held"
-	// Awaiting jobs were taken by a peer and wait for its receipt.
+	// Awaiting jobs wait for something to arrive, and are found by their Key.
 	Awaiting State = "awaiting"
 	// Failed jobs keep their content, so that they can be sent again.
 	Failed State = "failed"
@@ -28,12 +28,27 @@ const (
 // Live are the states of a job that still has its content.
 var Live = []State{Waiting, Held, Awaiting, Failed}
 
+// Awaited says what an Awaiting job waits for. The values are stored.
+type Awaited uint8
+
+// What a job can wait for.
+const (
+	Nothing Awaited = iota
+	ItsReceipt
+	OtherParts
+	// ItsDelivery is for a job that holds a receipt which came first.
+	ItsDelivery
+)
+
 // Job is the duty to take one message to one place, for some of its recipients.
 type Job struct {
 	// Message has only this job's recipients.
 	Message weir.Message
 	Queue   string
 	State   State
+	// Awaits and Key count only in the state Awaiting.
+	Awaits Awaited
+	Key    string
 	// Due is when a Waiting job may be tried; for the others, when the state began.
 	Due time.Time
 	// Since is when the job's lifetime began.
@@ -47,22 +62,16 @@ type Job struct {
 	Results []weir.Result
 	// Silent is set when the source must not hear of this job's end.
 	Silent bool
+	// Joined is set on a part that was sent as one message with the others, and Alone on one that gave up on them.
+	Joined, Alone bool
 	// Notice is set on a job whose duty is to tell the source an outcome.
 	Notice *Notice
 	Story  []Event
 
-	// Ref is the store's own name for the job, and Leased is set by Scan if
-	// someone is working on it. Neither is encoded.
+	// Ref is the store's own name for the job, set as it is stored or read. Leased
+	// is set by Scan if someone is working on it. Neither is encoded.
 	Ref    string
 	Leased bool
-}
-
-// Receipt returns the id that an Awaiting job waits for.
-func (j *Job) Receipt() string {
-	if j.State != Awaiting || len(j.Results) == 0 {
-		return ""
-	}
-	return j.Results[0].Receipt
 }
 
 // Notice is the end of another job, on its way to the source.
@@ -85,7 +94,7 @@ type Event struct {
 func (f Filter) Matches(j *Job) bool {
 	return (f.ID.IsZero() || f.ID == j.Message.ID) &&
 		(f.Queue == "" || f.Queue == j.Queue) &&
-		(f.Receipt == "" || f.Receipt == j.Receipt()) &&
+		(f.Key == "" || f.Key == j.Key && j.State == Awaiting) &&
 		f.Wants(j.State)
 }
 

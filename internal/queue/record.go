@@ -37,6 +37,8 @@ func (c *coder) job(j *Job) {
 	c.message(&j.Message)
 	text(c, &j.Queue)
 	text(c, &j.State)
+	number(c, &j.Awaits)
+	text(c, &j.Key)
 	c.time(&j.Due)
 	c.time(&j.Since)
 	number(c, &j.Attempts)
@@ -45,6 +47,8 @@ func (c *coder) job(j *Job) {
 	text(c, &j.Status)
 	c.results(&j.Results)
 	c.flag(&j.Silent)
+	c.flag(&j.Joined)
+	c.flag(&j.Alone)
 	if optional(c, &j.Notice) {
 		text(c, &j.Notice.Sink)
 		c.time(&j.Notice.At)
@@ -76,6 +80,8 @@ func (c *coder) message(m *weir.Message) {
 		text(c, &to.Address)
 		number(c, &to.Index)
 		number(c, &to.Notify)
+		text(c, &to.Resume)
+		c.numberType(&to.Type)
 		text(c, &to.DSN.Notify)
 		text(c, &to.DSN.Original)
 	}
@@ -83,11 +89,37 @@ func (c *coder) message(m *weir.Message) {
 	c.options(&m.Options)
 	c.time(&m.NotBefore)
 	c.time(&m.Expires)
+	number(c, &m.Priority)
+	number(c, &m.Part.Ref)
+	number(c, &m.Part.Index)
+	number(c, &m.Part.Total)
 	text(c, &m.Token)
 	c.flag(&m.Mail.EightBit)
 	c.flag(&m.Mail.UTF8)
 	text(c, &m.Mail.Return)
 	text(c, &m.Mail.EnvelopeID)
+	if optional(c, &m.SMS) {
+		c.sms(m.SMS)
+	}
+}
+
+func (c *coder) sms(p *weir.SMSParams) {
+	c.numberType(&p.FromType)
+	number(c, &p.Alphabet)
+	number(c, &p.Coding)
+	text(c, &p.Header)
+	text(c, &p.TLVs)
+	c.flag(&p.WantReceipt)
+	text(c, &p.ServiceType)
+	number(c, &p.ESMClass)
+	number(c, &p.ProtocolID)
+	number(c, &p.ReplaceIfPresent)
+	number(c, &p.DefaultMsgID)
+}
+
+func (c *coder) numberType(t *weir.NumberType) {
+	number(c, &t.TON)
+	number(c, &t.NPI)
 }
 
 func (c *coder) results(results *[]weir.Result) {
@@ -95,7 +127,14 @@ func (c *coder) results(results *[]weir.Result) {
 		r := &(*results)[i]
 		text(c, &r.Reply)
 		number(c, &r.Handover)
-		text(c, &r.Receipt)
+		text(c, &r.PeerID)
+		text(c, &r.Resume)
+		if optional(c, &r.Report) {
+			number(c, &r.Report.State)
+			text(c, &r.Report.Code)
+			text(c, &r.Report.Text)
+			text(c, &r.Report.TLVs)
+		}
 		if optional(c, &r.Err) {
 			number(c, &r.Err.Class)
 			number(c, &r.Err.Code)
@@ -104,6 +143,7 @@ func (c *coder) results(results *[]weir.Result) {
 			text(c, &r.Err.Peer)
 			text(c, &r.Err.Protocol)
 			number(c, &r.Err.Delay)
+			number(c, &r.Err.Attempts)
 			c.cause(&r.Err.Cause)
 		}
 	}

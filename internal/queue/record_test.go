@@ -60,7 +60,7 @@ func fillByKind(v reflect.Value, random *rand.Rand) {
 func randomJob(seed uint64) *Job {
 	job := new(Job)
 	fill(reflect.ValueOf(job).Elem(), rand.New(rand.NewPCG(seed, 0)))
-	job.Ref, job.Leased, job.Message.Once = "", false, weir.Once{}
+	job.Ref, job.Leased, job.Message.Once, job.Message.Prefer = "", false, weir.Once{}, ""
 	return job
 }
 

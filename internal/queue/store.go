@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 
 	"github.com/weir/weir"
 )
@@ -17,16 +18,20 @@ import (
 // Store keeps jobs in named queues. It is safe for concurrent use, and
 // concurrent writes share their syncs.
 type Store interface {
-	// Add stores the first jobs of one new message, and its content. It returns
-	// nil only when all would survive a power cut. If the message has a Once key
-	// that is still remembered, it returns a [*weir.DuplicateError] instead.
+	// Add stores the first jobs of new messages, and their content. Each message's
+	// jobs are neighbours. It returns nil only when all would survive a power cut.
+	// A message with a Once key comes alone; if the key is still remembered, Add
+	// returns a [*weir.DuplicateError].
 	Add(ctx context.Context, jobs ...*Job) error
+	// Repeats returns the [*weir.DuplicateError] that Add would, and stores nothing.
+	Repeats(ctx context.Context, m *weir.Message) error
 
-	// Claim waits for a Waiting job of the queue to be due, and leases it. Those
-	// due first come first. A lease ends with Settle or Release, or with its process.
+	// Claim waits for a Waiting job of the queue to be due, and leases it. The
+	// highest priority comes first, and within it the earliest due. A lease ends
+	// with Settle or Release, or with its process.
 	Claim(ctx context.Context, queue string) (*Job, error)
-	// Seize leases a job that Scan found, whatever its state and due time. It
-	// returns [ErrLeased] or [ErrGone] if someone else came first.
+	// Seize leases a job that Scan found or Settle stored, whatever its state and
+	// due time. It returns [ErrLeased] or [ErrGone] if someone else came first.
 	Seize(ctx context.Context, job *Job) error
 	// Release ends a lease and leaves the job as stored, in its old place.
 	Release(job *Job)
@@ -44,7 +49,8 @@ type Store interface {
 	Scan(ctx context.Context, filter Filter) iter.Seq2[*Job, error]
 	// Depths counts the live jobs of every queue that has any.
 	Depths(ctx context.Context) (map[string]Depth, error)
-	// Backlog is the number of Waiting and Held jobs in all queues. It is cheap.
+	// Backlog is the number of Waiting and Held jobs in the queues that are
+	// not [ForOutcomes]. It is cheap.
 	Backlog() int
 	// HasRoom reports whether content of this size can be added and still leave
 	// room to finish what is stored. It is cheap.
@@ -53,6 +59,15 @@ type Store interface {
 	// Close ends waiting calls with [ErrClosed], and waits for the others.
 	Close() error
 }
+
+const outcomesPrefix = "outcomes:"
+
+// Outcomes names the queue of outcomes for a source or an account. No target's name begins so.
+func Outcomes(owner string) string { return outcomesPrefix + owner }
+
+// ForOutcomes reports whether [Outcomes] named a queue. Those are no part of the
+// backlog, or one customer who stays away would throttle all the others.
+func ForOutcomes(queue string) bool { return strings.HasPrefix(queue, outcomesPrefix) }
 
 // The errors of a [Store].
 var (
@@ -63,10 +78,10 @@ var (
 
 // Filter narrows a scan. A zero field matches every job.
 type Filter struct {
-	ID      weir.ID
-	Queue   string
-	States  []State
-	Receipt string
+	ID     weir.ID
+	Queue  string
+	States []State
+	Key    string
 }
 
 // Depth counts one queue's jobs by state.

@@ -23,6 +23,8 @@ type Server struct {
 	URL            string
 	User, Password string
 	TLS            tlsconf.Client
+	// Alphabet is that of an smpp source.
+	Alphabet string
 }
 
 // Answer is what a server said to a message.

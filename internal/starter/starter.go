@@ -15,25 +15,29 @@ import (
 //go:embed starter.yaml
 var text []byte
 
-// APIUser is the one user of the starter's API.
-const APIUser = "weir"
+// The starter's one user, and the files with that user's passwords.
+const (
+	User         = "weir"
+	APIPassword  = "data/api-password"  //nolint:gosec // a file's name
+	SMPPPassword = "data/smpp-password" //nolint:gosec // a file's name
+)
 
 // File returns the starter configuration as if it stood in dir.
 func File(dir string) config.File {
 	return config.File{Name: "the starter configuration", Dir: dir, Text: text}
 }
 
-// PasswordFile is where a starter configuration in dir finds the API's password.
-func PasswordFile(dir string) string { return filepath.Join(dir, "data", "api-password") }
-
-// MakePassword writes a random password for the API, unless there is one.
-func MakePassword(dir string) error {
-	path := PasswordFile(dir)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if err := WriteNew(path, []byte(rand.Text()+"\n")); !errors.Is(err, fs.ErrExist) {
-		return err
+// MakePasswords writes those of the passwords that are missing, at random.
+func MakePasswords(dir string) error {
+	// SMPP's field holds eight characters, and clients cut what is longer.
+	for file, password := range map[string]string{APIPassword: rand.Text(), SMPPPassword: rand.Text()[:8]} {
+		path := filepath.Join(dir, file)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := WriteNew(path, []byte(password+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
 	}
 	return nil
 }

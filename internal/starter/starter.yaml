@@ -1,4 +1,4 @@
-# weir's starter set-up: take mail from this host and keep it in a Maildir.
+# weir's starter set-up: take mail and SMS from this host, and keep them in files.
 # Check your changes with `weir check`. Every key is in docs/configuration.md.
 data: ./data
 
@@ -8,8 +8,14 @@ sources:
     listen: 127.0.0.1:2525
     allow: [127.0.0.0/8]      # networks that may send without logging in
     to: [mailbox]
+  sms-in:
+    type: smpp
+    listen: 127.0.0.1:2775
+    users:
+      weir: {password: {file: ./data/smpp-password}}   # made at random
+    to: [mailbox]
   api:
-    type: http                # the JSON API under /v1/
+    type: http                # the JSON API under /v1/ and Kannel's /cgi-bin/sendsms
     listen: 127.0.0.1:13013
     users:
       weir: {password: {file: ./data/api-password}}    # made at random
@@ -17,12 +23,17 @@ sources:
 
 sinks:
   mailbox:
-    type: file
+    type: file                # mail goes to new/, and SMS to sms.jsonl
     path: ./data/Maildir
 
-  # To relay instead, describe the next hop here and name it under `to:` above.
+  # To relay instead, describe the next hop or the carrier here and name it under `to:` above.
   # next-hop:
   #   type: smtp
   #   address: smtp.example.com:587
   #   username: weir
   #   password: {env: SMTP_PASSWORD}
+  # carrier:
+  #   type: smpp
+  #   address: smpp.example.com:3550
+  #   username: weir
+  #   password: {env: SMPP_PASSWORD}

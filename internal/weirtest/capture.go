@@ -39,7 +39,7 @@ func (d *Daemon) Next(sink string) Captured {
 	return Receive(d.t, captureOf(d.DataDir, sink))
 }
 
-func (capture) Run(context.Context, weir.Receipts) {}
+func (capture) Run(context.Context, weir.Feedback) {}
 
 func (capture) Concurrency() int { return 1 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -64,4 +66,17 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%.80q is not a duration such as 30s, 5m, 1h30m or 2d", text)
 	}
 	return d, nil
+}
+
+// Printable returns text as one line of at most limit bytes of printable ASCII.
+func Printable(text string, limit int) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		} else if r >= utf8.RuneSelf {
+			return '?'
+		}
+		return r
+	}, text)
+	return text[:min(len(text), limit)]
 }

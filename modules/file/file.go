@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/sms"
 )
 
 func init() {
@@ -29,11 +30,14 @@ type Settings struct {
 const writers = 32
 
 type sink struct {
+	sms.Whole
 	dir       string
 	jsonMail  bool
 	maildir   maildir
 	jsonLines jsonLines
 }
+
+var _ weir.JoiningSink = (*sink)(nil)
 
 // New builds the sink.
 func New(settings *Settings, env weir.Env) (weir.Sink, error) {
@@ -41,7 +45,7 @@ func New(settings *Settings, env weir.Env) (weir.Sink, error) {
 	return &sink{dir: dir, jsonMail: settings.Format == "jsonl", maildir: maildir{dir, env.Hostname}, jsonLines: jsonLines{dir: dir}}, nil
 }
 
-func (s *sink) Run(context.Context, weir.Receipts) {}
+func (s *sink) Run(context.Context, weir.Feedback) {}
 
 func (s *sink) Concurrency() int { return writers }
 

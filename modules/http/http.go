@@ -1,11 +1,11 @@
-// Package http is the source http, a JSON API, and the sink http, a webhook.
+// Package http is the source http, a JSON API and Kannel's sendsms, and the sink http, a webhook.
 package http
 
 import "github.com/weir/weir"
 
 func init() {
 	weir.RegisterSource(weir.Type[SourceSettings, weir.Source]{
-		Name: "http", Summary: "Takes messages in over a JSON API.", Kinds: []weir.Kind{weir.Mail}, New: NewSource,
+		Name: "http", Summary: "Takes messages in over a JSON API, and over Kannel's /cgi-bin/sendsms.", Kinds: []weir.Kind{weir.Mail, weir.SMS}, New: NewSource,
 	})
 	weir.RegisterSink(weir.Type[SinkSettings, weir.Sink]{
 		Name: "http", Summary: "Posts each message to a URL.", Kinds: []weir.Kind{weir.Mail, weir.SMS, weir.Report}, New: NewSink,

@@ -15,15 +15,19 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/document"
+	"github.com/weir/weir/internal/sms"
 	"github.com/weir/weir/internal/tlsconf"
+	"github.com/weir/weir/modules/http/kannel"
 )
 
 // SinkSettings configure the sink.
 type SinkSettings struct {
-	URL      weir.URL               `key:"url" required:"true" doc:"Where to post. Redirects are not followed."`
-	Headers  map[string]weir.Secret `key:"headers" doc:"Header fields for each request, such as Authorization."`
-	Username string                 `key:"username" doc:"For HTTP Basic authentication."`
-	Password weir.Secret            `key:"password" doc:"The password for that."`
+	URL       weir.URL               `key:"url" required:"true" doc:"Where to post. Redirects are not followed."`
+	Format    string                 `key:"format" default:"json" oneof:"json kannel kannel_utf8" doc:"With kannel, an SMS is a GET of the URL with Kannel's escapes in its query filled in. With kannel_utf8, UCS-2 is given as UTF-8 too."`
+	Headers   map[string]weir.Secret `key:"headers" doc:"Header fields for each request, such as Authorization."`
+	Username  string                 `key:"username" doc:"For HTTP Basic authentication."`
+	Password  weir.Secret            `key:"password" doc:"The password for that."`
+	Plaintext bool                   `key:"plaintext" doc:"Send a password or an Authorization field without TLS off loopback."`
 	tlsconf.Client
 	Connections int           `key:"connections" default:"20" min:"1" max:"10000" doc:"The most requests at once."`
 	Timeout     time.Duration `key:"timeout" default:"1m" min:"1ms" doc:"The wait for one whole request and its answer."`
@@ -32,6 +36,7 @@ type SinkSettings struct {
 const dialTimeout = 20 * time.Second
 
 type sink struct {
+	sms.Whole
 	*SinkSettings
 	header    http.Header
 	transport *http.Transport
@@ -43,6 +48,8 @@ type pause struct {
 	until time.Time
 	cause weir.Error
 }
+
+var _ weir.JoiningSink = (*sink)(nil)
 
 // NewSink builds the sink.
 func NewSink(settings *SinkSettings, _ weir.Env) (weir.Sink, error) {
@@ -64,16 +71,24 @@ func NewSink(settings *SinkSettings, _ weir.Env) (weir.Sink, error) {
 		}
 		template.Header.Set(name, value)
 	}
-	return &sink{SinkSettings: settings, header: template.Header, transport: &http.Transport{
+	if template.Header.Get("Authorization") != "" && settings.URL.Scheme == "http" && !settings.URL.Address().IsLoopback() && !settings.Plaintext {
+		return nil, weir.BadKey("url", "passwords are not sent in the clear off loopback; use https, or plaintext: true on a private network")
+	}
+	return &sink{SinkSettings: settings, header: template.Header, transport: newTransport(tlsConfig, settings.Connections)}, nil
+}
+
+// newTransport uses no proxy, whatever the environment says.
+func newTransport(tlsConfig *tls.Config, idle int) *http.Transport {
+	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: settings.Connections, IdleConnTimeout: 30 * time.Second,
+		MaxIdleConnsPerHost: idle, IdleConnTimeout: 30 * time.Second,
 		DisableCompression: true, MaxResponseHeaderBytes: 64 << 10, WriteBufferSize: 16 << 10,
-	}}, nil
+	}
 }
 
 func (s *sink) Concurrency() int { return s.Connections }
 
-func (s *sink) Run(ctx context.Context, _ weir.Receipts) {
+func (s *sink) Run(ctx context.Context, _ weir.Feedback) {
 	<-ctx.Done()
 	s.transport.CloseIdleConnections()
 }
@@ -136,15 +151,19 @@ func (s *sink) Deliver(ctx context.Context, m *weir.Message) ([]weir.Result, err
 }
 
 func (s *sink) request(ctx context.Context, m *weir.Message) (*http.Request, error) {
+	request := (&http.Request{Method: http.MethodPost, URL: new(s.URL.URL), Header: s.header.Clone(), Host: s.header.Get("Host")}).WithContext(ctx)
+	request.Header.Set("Idempotency-Key", document.DeliveryKey(m))
+	if s.Format != "json" && m.Kind == weir.SMS {
+		facts, err := kannel.OfMessage(m, s.Format == "kannel_utf8")
+		request.Method, request.URL.RawQuery = http.MethodGet, facts.Expand(s.URL.RawQuery)
+		request.Header.Del("Content-Type")
+		return request, err
+	}
 	body, err := document.New(m)
 	if err != nil {
 		return nil, err
 	}
-	request := (&http.Request{
-		Method: http.MethodPost, URL: &s.URL.URL, Header: s.header.Clone(), Host: s.header.Get("Host"),
-		ContentLength: body.Size(), GetBody: body.Open,
-	}).WithContext(ctx)
-	request.Header.Set("Idempotency-Key", document.DeliveryKey(m))
+	request.ContentLength, request.GetBody = body.Size(), body.Open
 	request.Body, err = body.Open()
 	return request, err
 }

@@ -14,20 +14,25 @@ import (
 	"github.com/weir/weir/internal/listen"
 	"github.com/weir/weir/internal/login"
 	"github.com/weir/weir/internal/mail"
-	"github.com/weir/weir/internal/tlsconf"
+	"github.com/weir/weir/internal/sms"
+	"github.com/weir/weir/modules/http/kannel"
 )
 
 // SourceSettings configure the source.
 type SourceSettings struct {
-	Listen    weir.Listen           `key:"listen" required:"true" doc:"Where to listen."`
-	Users     map[string]login.User `key:"users" required:"true" doc:"Who may use the API, with HTTP Basic authentication."`
-	TLS       *tlsconf.Server       `key:"tls" doc:"Serve HTTPS. Off loopback this is required."`
-	Plaintext bool                  `key:"plaintext" doc:"Take passwords without TLS off loopback, as behind a proxy that ends TLS on a private network."`
+	Listen weir.Listen           `key:"listen" required:"true" doc:"Where to listen."`
+	Users  map[string]login.User `key:"users" required:"true" doc:"Who may submit: with HTTP Basic authentication, or with the parameters of sendsms."`
+	listen.Secure
 
 	MaxSize       weir.Size     `key:"max_size" default:"50MiB" min:"1" doc:"The largest request."`
 	MaxRecipients int           `key:"max_recipients" default:"1000" min:"1" max:"50000" doc:"Recipients of one message."`
 	KeepKeys      time.Duration `key:"keep_keys" default:"24h" min:"1s" doc:"How long an Idempotency-Key is remembered."`
 	listen.Limits
+
+	MaxParts      int                   `key:"max_parts" default:"40" min:"1" max:"255" doc:"The most SMS that one text may take. A longer one is refused."`
+	DefaultSender string                `key:"default_sender" doc:"The sender of an SMS that names none."`
+	MetaData      map[string]kannel.TLV `key:"meta_data" doc:"The names in the smpp group of sendsms's meta-data that become TLVs."`
+	Callbacks     CallbackSettings      `key:"callbacks"`
 }
 
 const (
@@ -41,15 +46,18 @@ const (
 
 type source struct {
 	*SourceSettings
-	hostname string
-	log      *slog.Logger
-	users    *login.Users
-	tls      *tls.Config
-	memory   *semaphore.Weighted
+	hostname  string
+	log       *slog.Logger
+	users     *login.Users
+	tls       *tls.Config
+	memory    *semaphore.Weighted
+	callbacks *callbacks
 
 	intake weir.Intake
 	server *http.Server
 }
+
+var _ weir.AccountSource = (*source)(nil)
 
 // NewSource builds the source.
 func NewSource(settings *SourceSettings, env weir.Env) (_ weir.Source, err error) {
@@ -57,11 +65,13 @@ func NewSource(settings *SourceSettings, env weir.Env) (_ weir.Source, err error
 	if s.users, err = login.New(settings.Users); err != nil {
 		return nil, err
 	}
-	if settings.TLS != nil {
-		s.tls, err = settings.TLS.Config()
-	} else if !settings.Listen.IsLoopback() && !settings.Plaintext {
-		err = weir.BadKey("listen", "passwords are not taken in the clear off loopback; add a tls section, or plaintext: true behind a proxy")
+	if _, _, err := sms.ParseSender(settings.DefaultSender); err != nil && settings.DefaultSender != "" {
+		return nil, weir.BadKey("default_sender", "%w", err)
 	}
+	if s.callbacks, err = newCallbacks(settings.Callbacks); err != nil {
+		return nil, err
+	}
+	s.tls, err = settings.Config(settings.Listen)
 	return s, err
 }
 
@@ -94,8 +104,21 @@ func (s *source) Stop(ctx context.Context) {
 	if s.server.Shutdown(ctx) != nil {
 		_ = s.server.Close()
 	}
+	s.callbacks.client.CloseIdleConnections()
 }
 
-func (s *source) Hear(_ context.Context, m *weir.Message, outcomes []weir.Outcome) (*weir.Message, error) {
+// Accounts keeps one user's slow callbacks from holding up those of the others.
+func (s *source) Accounts() map[string]weir.Sink {
+	accounts := map[string]weir.Sink{}
+	for name := range s.Users {
+		accounts[name] = nil
+	}
+	return accounts
+}
+
+func (s *source) Hear(ctx context.Context, m *weir.Message, outcomes []weir.Outcome) (*weir.Message, error) {
+	if m.Kind == weir.SMS {
+		return nil, s.callbacks.tell(ctx, m, outcomes[0])
+	}
 	return mail.Bounce(m, outcomes, s.hostname)
 }

@@ -125,7 +125,7 @@ func TestRefusals(t *testing.T) {
 		"not a message id":               a.call("app", "GET /v1/messages/7", ""),
 		"413 ":                           a.call("app", post, strings.Repeat(" ", 1001)),
 		"limit of 1 recipients":          a.call("app", post, mailTo("a@example.net, b@example.net")),
-		`unknown field \"subjcet\"`:      a.call("app", post, strings.Replace(good, "subject", "subjcet", 1)),
+		`did you mean \"subject\"`:       a.call("app", post, strings.Replace(good, "subject", "subjcet", 1)),
 		"text: cannot be a JSON number":  a.call("app", post, `{"text": 1}`),
 		"one JSON object":                a.call("app", post, good+good),
 		"not UTF-8":                      a.call("app", post, strings.Replace(good, "Text", "\xe9", 1)),

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/words"
 )
 
 // longestRetryAfter keeps one odd answer from stopping a sink for days.
@@ -25,8 +25,8 @@ func classify(response *http.Response, peer string) *weir.Error {
 	}
 	err := &weir.Error{Code: code, Text: http.StatusText(code), Peer: peer, Protocol: "http"}
 	// The body is the cause and not the text: a stack trace is not for the sender's eyes.
-	if words := strings.TrimSpace(mail.Printable(string(body), 200)); words != "" {
-		err.Cause = errors.New(words)
+	if said := strings.TrimSpace(words.Printable(string(body), 200)); said != "" {
+		err.Cause = errors.New(said)
 	}
 	if blamesMessage(code) {
 		err.Class = weir.Permanent

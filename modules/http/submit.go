@@ -4,24 +4,17 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/mail"
 )
 
 const longestKey = 255
-
-type submission struct {
-	Kind weir.Kind `json:"kind"`
-	mail.Draft
-}
 
 type receipt struct {
 	ID        weir.ID `json:"id"`
@@ -42,24 +35,36 @@ func (s *source) submit(w http.ResponseWriter, r *http.Request, client weir.Clie
 	if err := request.decode(body); err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
-	m, err := request.Envelope()
+	m, err := s.envelope(&request)
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
-	if len(m.To) > s.MaxRecipients {
-		return refuse(http.StatusBadRequest, "to: more than the limit of %d recipients", s.MaxRecipients)
-	}
-	spool := s.intake.Spool()
-	defer spool.Close()
-	if m.Client, m.Content = client, spool; key != "" {
+	if m.Client = client; key != "" {
 		digest := sha256.Sum256(body)
 		m.Once = weir.Once{Key: key, Digest: string(digest[:]), For: s.KeepKeys}
 	}
-	_, _ = spool.Write(mail.AppendReceived(nil, m, s.hostname)) // the spool keeps its error
-	if err := request.Compose(spool, m.ID, s.hostname); err != nil {
-		return err
+	if m.Kind == weir.Mail {
+		spool := s.intake.Spool()
+		defer spool.Close()
+		m.Content = spool
+		_, _ = spool.Write(mail.AppendReceived(nil, m, s.hostname)) // the spool keeps its error
+		if err := request.Compose(spool, m.ID, s.hostname); err != nil {
+			return err
+		}
 	}
 	return s.accept(w, r, m)
+}
+
+// envelope returns an SMS whole, and a mail without its content.
+func (s *source) envelope(request *submission) (*weir.Message, error) {
+	if request.isSMS() {
+		return s.newSMS(request)
+	}
+	m, err := request.Envelope()
+	if err == nil && len(m.To) > s.MaxRecipients {
+		err = fmt.Errorf("to: more than the limit of %d recipients", s.MaxRecipients)
+	}
+	return m, err
 }
 
 func (s *source) accept(w http.ResponseWriter, r *http.Request, m *weir.Message) error {
@@ -72,7 +77,7 @@ func (s *source) accept(w http.ResponseWriter, r *http.Request, m *weir.Message)
 	} else if err != nil {
 		return err
 	}
-	w.Header().Set("Location", "/v1/messages/"+given.ID.String())
+	w.Header().Set("Location", stateURL(given.ID))
 	answer(w, http.StatusAccepted, given)
 	return nil
 }
@@ -83,18 +88,14 @@ const smallBody = 64 << 10
 
 // readBody returns the whole body. Release it once it is no longer in memory.
 func (s *source) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes", int64(s.MaxSize))
 	if r.ContentLength > int64(s.MaxSize) {
-		return nil, nil, tooLarge
+		return nil, nil, unreadable(&http.MaxBytesError{Limit: int64(s.MaxSize)})
 	}
 	// Spooled first, so that memory is only taken for a body that has arrived.
 	spool := s.intake.Spool()
 	defer spool.Close()
 	if _, err := io.Copy(spool, http.MaxBytesReader(w, r.Body, int64(s.MaxSize))); err != nil {
-		if _, over := errors.AsType[*http.MaxBytesError](err); over {
-			return nil, nil, tooLarge
-		}
-		return nil, nil, err
+		return nil, nil, unreadable(err)
 	}
 	release = func() {}
 	if weight := min(spool.Size(), requestBytes); weight > smallBody {
@@ -111,23 +112,12 @@ func (s *source) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	return buffer.Bytes(), release, nil
 }
 
-func (request *submission) decode(body []byte) error {
-	// The decoder would replace such bytes without a word.
-	if !utf8.Valid(body) {
-		return errors.New("the request is not UTF-8; send other bytes as raw_base64 or as an attachment")
+// unreadable says why a body did not arrive.
+func unreadable(err error) error {
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return refuse(http.StatusRequestEntityTooLarge, "the request is larger than the limit of %d bytes", over.Limit)
+	} else if _, isOurs := errors.AsType[*fs.PathError](err); isOurs {
+		return err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(request)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s: cannot be a JSON %s", strings.TrimPrefix(wrong.Field, "Draft."), wrong.Value)
-	} else if ok || errors.Is(err, io.EOF) || err == nil && decoder.More() {
-		return errors.New("the request must be one JSON object")
-	} else if err != nil {
-		return fmt.Errorf("bad JSON: %.200s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	if request.Kind != "" && request.Kind != weir.Mail {
-		return fmt.Errorf("kind: %.40q is not one that this source takes; it takes mail", request.Kind)
-	}
-	return nil
+	return refuse(http.StatusBadRequest, "the request did not arrive whole")
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/listen"
-	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/words"
 	"github.com/weir/weir/modules/smtp/wire"
 )
 
@@ -126,7 +126,7 @@ func (c *session) hangUp(reply string) {
 
 // mistake answers a command that was out of order or malformed.
 func (c *session) mistake(reply string) {
-	c.writeLine(mail.Printable(reply, 500))
+	c.writeLine(words.Printable(reply, 500))
 	if c.errors++; c.errors >= mostErrors {
 		c.hangUp("421 4.7.0 Too many errors")
 	}

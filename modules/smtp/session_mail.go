@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/words"
 	"github.com/weir/weir/modules/smtp/wire"
 )
 
@@ -90,7 +91,7 @@ func (c *session) rcptTo(argument string) {
 
 // refuse answers, and logs, a refusal that the operator may be asked about.
 func (c *session) refuse(reply string) {
-	reply = mail.Printable(reply, 500)
+	reply = words.Printable(reply, 500)
 	c.log.Info("refused", "client", c.client.Addr.Addr(), "reply", reply)
 	c.writeLine(reply)
 }

@@ -58,7 +58,7 @@ func (p Protocol) NewSink(settings *SinkSettings, env weir.Env) (_ weir.Sink, er
 
 func (s *sink) Concurrency() int { return s.Connections }
 
-func (s *sink) Run(ctx context.Context, _ weir.Receipts) { s.pool.run(ctx) }
+func (s *sink) Run(ctx context.Context, _ weir.Feedback) { s.pool.run(ctx) }
 
 func (s *sink) Probe(ctx context.Context) error {
 	for {

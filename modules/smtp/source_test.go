@@ -76,8 +76,8 @@ func TestTheEnvelopeAndItsParametersAreKept(t *testing.T) {
 	weirtest.Contains(t, d.heard.String(), "PIPELINING", "SIZE 52428800", "8BITMIME", "SMTPUTF8")
 	m := s.Next("out")
 	weirtest.Contains(t, m.Text, "Received: from client.test (unknown [127.0.0.1])\r\n\tby weir.test (weir) with UTF8SMTP id "+m.ID.String())
-	const want = `søren@example.com {true true HDRS a+b} [{"two words"@example.net 0 0 {NEVER rfc822;x@example.net}}]`
-	if got := fmt.Sprint(m.From, " ", m.Mail, m.To); got != want {
+	const want = `søren@example.com {true true HDRS a+b} ["two words"@example.net] 0 {NEVER rfc822;x@example.net}`
+	if got := fmt.Sprint(m.From, " ", m.Mail, m.Addresses(), m.To[0].Notify, m.To[0].DSN); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

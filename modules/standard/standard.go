@@ -5,5 +5,7 @@ import (
 	// Each registers itself.
 	_ "github.com/weir/weir/modules/file"
 	_ "github.com/weir/weir/modules/http"
+	_ "github.com/weir/weir/modules/smpp"
 	_ "github.com/weir/weir/modules/smtp"
+	_ "github.com/weir/weir/modules/ucp"
 )

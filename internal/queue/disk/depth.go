@@ -12,14 +12,20 @@ func (s *Store) count(key jobKey, by int64) {
 	switch state {
 	case queue.Waiting[0]:
 		l.waiting.Add(by)
-		s.backlog.Add(by)
+		s.addBacklog(name, by)
 	case queue.Held[0]:
 		l.held.Add(by)
-		s.backlog.Add(by)
+		s.addBacklog(name, by)
 	case queue.Awaiting[0]:
 		l.awaiting.Add(by)
 	case queue.Failed[0]:
 		l.failed.Add(by)
+	}
+}
+
+func (s *Store) addBacklog(name string, by int64) {
+	if !queue.ForOutcomes(name) {
+		s.backlog.Add(by)
 	}
 }
 

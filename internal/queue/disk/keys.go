@@ -22,9 +22,10 @@ import (
 //	k HASH                            a Once key: expiry, ID, digest
 //	x EXPIRY HASH                     the order in which Once keys lapse
 //
-// STATE is the state's first letter. ORDER is the due time, or for an awaiting job
-// its receipt and 00. TAIL is the message's ID, seven random bytes and the job's
-// traits. Times are big-endian microseconds.
+// STATE is the state's first letter. ORDER is the rank (0 for the highest priority)
+// and the due time, or for an awaiting job its key and 00. TAIL is the message's
+// ID, seven random bytes and the job's traits.
+// Times are big-endian microseconds.
 //
 // Keys q, i and b are set only once, so SingleDelete may remove them. Its
 // tombstone vanishes on meeting the value, so a message that is delivered
@@ -63,9 +64,9 @@ type jobKey string
 func newJobKey(j *queue.Job, t traits) jobKey {
 	key := appendLane(make([]byte, 0, 96), j.Queue, j.State)
 	if j.State == queue.Awaiting {
-		key = append(append(key, j.Receipt()...), 0)
+		key = append(append(key, j.Key...), 0)
 	} else {
-		key = appendTime(key, j.Due)
+		key = appendTime(append(key, weir.MaxPriority-min(j.Message.Priority, weir.MaxPriority)), j.Due)
 	}
 	return jobKey(appendTail(key, j.Message.ID, t))
 }
@@ -96,7 +97,9 @@ func (k jobKey) lane() (string, byte) {
 	return string(k[1:end]), k[end+1]
 }
 
-// due is meaningless for an awaiting job.
+// rank and due are meaningless for an awaiting job.
+func (k jobKey) rank() byte { return k[len(k)-tailLen-timeLen-1] }
+
 func (k jobKey) due() time.Time { return readTime([]byte(k[len(k)-tailLen-timeLen:][:timeLen])) }
 
 func idKey(kind byte, id weir.ID) []byte { return append([]byte{kind}, id[:]...) }

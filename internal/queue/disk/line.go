@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,16 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue"
 )
 
-const (
-	// A line reads due jobs ahead in runs of at most this many, or this many bytes.
-	runJobs  = 128
-	runBytes = 64 << 10
-	// longestSleep bounds the harm that a step of the clock can do to a timer.
-	longestSleep = 10 * time.Second
-)
+// longestSleep bounds the harm that a step of the clock can do to a timer.
+const longestSleep = 10 * time.Second
 
 // line is what memory holds of one queue.
 type line struct {
@@ -30,22 +25,18 @@ type line struct {
 	// mu is held while a run is read, and a lease ends under it only after its
 	// commit. So a run never holds a job that has been settled.
 	mu     sync.Mutex
-	run    []*queue.Job
+	tracks [weir.MaxPriority + 1]track // by rank
 	leases map[jobKey]struct{}
-	// Every other waiting job lies in [from, until) or at or above rest. Reading
-	// only there avoids the tombstones of all the jobs that have left. From is
-	// empty if its range is, and rest is end if nothing lies ahead.
-	from, until, rest, end jobKey
 }
 
 func (s *Store) line(name string) *line {
 	l, ok := s.queues.Load(name)
 	if !ok {
-		prefix := appendLane(nil, name, queue.Waiting)
-		l, _ = s.queues.LoadOrStore(strings.Clone(name), &line{
-			end: jobKey(after(prefix)), rest: jobKey(append(prefix, make([]byte, timeLen+tailLen)...)),
-			wake: make(chan struct{}, 1), leases: map[jobKey]struct{}{},
-		})
+		fresh := &line{wake: make(chan struct{}, 1), leases: map[jobKey]struct{}{}}
+		for rank := range fresh.tracks {
+			fresh.tracks[rank] = newTrack(name, byte(rank))
+		}
+		l, _ = s.queues.LoadOrStore(strings.Clone(name), fresh)
 	}
 	return l.(*line)
 }
@@ -79,84 +70,32 @@ func (s *Store) Claim(ctx context.Context, name string) (*queue.Job, error) {
 }
 
 // take leases the next due job, or says when one may be due (zero for never).
-func (s *Store) take(l *line) (*queue.Job, time.Time, error) {
+func (s *Store) take(l *line) (_ *queue.Job, soonest time.Time, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.run) == 0 {
-		due, now := l.nextDue(), time.Now()
-		if due.IsZero() || due.After(now) {
-			return nil, due, nil
+	for rank := range l.tracks {
+		t := &l.tracks[rank]
+		for len(t.run) == 0 && t.unread() != "" {
+			due, now := t.unread().due(), time.Now()
+			if due.After(now) {
+				if soonest.IsZero() || due.Before(soonest) {
+					soonest = due
+				}
+				break
+			}
+			if err := s.advance(l, t, now); err != nil {
+				return nil, time.Time{}, err
+			}
 		}
-		if err := s.advance(l, now); err != nil {
-			return nil, time.Time{}, err
+		if len(t.run) > 0 {
+			job := t.run[0]
+			t.run[0], t.run = nil, t.run[1:]
+			l.leases[jobKey(job.Ref)] = struct{}{}
+			l.signal()
+			return job, time.Time{}, nil
 		}
 	}
-	job := l.run[0]
-	l.run[0], l.run = nil, l.run[1:]
-	l.leases[jobKey(job.Ref)] = struct{}{}
-	if len(l.run) > 0 || !l.nextDue().IsZero() {
-		l.signal()
-	}
-	return job, time.Time{}, nil
-}
-
-func (l *line) nextDue() time.Time {
-	switch {
-	case l.from != "":
-		return l.from.due()
-	case l.rest != l.end:
-		return l.rest.due()
-	}
-	return time.Time{}
-}
-
-// advance reads a run from the first of the line's two ranges that is not empty.
-func (s *Store) advance(l *line, now time.Time) error {
-	if l.from == "" {
-		next, err := s.readRun(l, l.rest, l.end, now)
-		if err == nil {
-			l.rest = cmp.Or(next, l.end)
-		}
-		return err
-	}
-	next, err := s.readRun(l, l.from, l.until, now)
-	if err != nil {
-		return err
-	}
-	if next != "" && next.due().After(now) {
-		l.rest, next = next, ""
-	}
-	if l.from = next; next == "" {
-		l.until = ""
-	}
-	return nil
-}
-
-// readRun fills the run with due jobs, and returns the key it stopped at, if any.
-func (s *Store) readRun(l *line, from, until jobKey, now time.Time) (next jobKey, err error) {
-	size := 0
-	err = each(s.db, []byte(from), []byte(until), func(rawKey, record []byte) bool {
-		key := jobKey(rawKey)
-		if len(l.run) == runJobs || size > runBytes || key.due().After(now) {
-			next = key
-			return false
-		}
-		if _, leased := l.leases[key]; leased {
-			return true
-		}
-		job, err := s.decode(key, record)
-		if err != nil {
-			// One bad record must not stop those behind it. It stays on disk.
-			s.options.Log.Error("skipping a job", "key", key, "error", err)
-			return true
-		}
-		l.run, size = append(l.run, job), size+len(record)
-		return true
-	})
-	if err != nil {
-		l.run = nil
-	}
-	return next, err
+	return nil, soonest, nil
 }
 
 // offer makes a stored job known to its line's claimers, if it is waiting.
@@ -164,30 +103,11 @@ func (s *Store) offer(key jobKey) {
 	if name, state := key.lane(); state == queue.Waiting[0] {
 		l := s.line(name)
 		l.mu.Lock()
-		l.rewind(key)
-		l.mu.Unlock()
+		defer l.mu.Unlock()
+		if l.tracks[key.rank()].rewind(key) {
+			l.signal()
+		}
 	}
-}
-
-func (l *line) rewind(key jobKey) {
-	if n := len(l.run); n > 0 && key < jobKey(l.run[0].Ref) {
-		// The job belongs before those read ahead, so read them again, in order.
-		l.include(jobKey(l.run[0].Ref))
-		l.include(jobKey(l.run[n-1].Ref))
-		l.run = nil
-	}
-	l.include(key)
-}
-
-func (l *line) include(key jobKey) {
-	if key >= l.rest {
-		return
-	}
-	if l.from == "" || key < l.from {
-		l.from = key
-		l.signal()
-	}
-	l.until = max(l.until, key+"\x00")
 }
 
 func (l *line) signal() {
@@ -207,7 +127,10 @@ func (s *Store) Seize(ctx context.Context, job *queue.Job) error {
 	l.mu.Lock()
 	_, leased := l.leases[key]
 	l.leases[key] = struct{}{}
-	l.run = slices.DeleteFunc(l.run, func(j *queue.Job) bool { return j.Ref == job.Ref })
+	if job.State == queue.Waiting {
+		t := &l.tracks[key.rank()]
+		t.run = slices.DeleteFunc(t.run, func(j *queue.Job) bool { return j.Ref == job.Ref })
+	}
 	l.mu.Unlock()
 	if leased {
 		return queue.ErrLeased

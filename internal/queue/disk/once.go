@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,27 +13,48 @@ import (
 	"github.com/weir/weir/internal/queue"
 )
 
-// putOnce adds the message's Once key to the batch, unless it is remembered.
-// On success the key stays locked until the caller calls unlock.
-func (s *Store) putOnce(b batch, m *weir.Message) (unlock func(), err error) {
+// lockOnce locks the message's Once key, unless it is remembered.
+func (s *Store) lockOnce(m *weir.Message) (key []byte, unlock func(), err error) {
 	hash := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", m.Source, m.Client.User, m.Once.Key))
-	key := append([]byte{keyOnce}, hash[:]...)
+	key = append([]byte{keyOnce}, hash[:]...)
 	lock := &s.onceLocks[hash[0]]
 	lock.Lock()
 
-	now := time.Now()
 	known, err := s.get(key)
-	if err == nil && readTime([]byte(known)).After(now) {
+	if err == nil && readTime([]byte(known)).After(time.Now()) {
 		err = &weir.DuplicateError{ID: weir.ID([]byte(known[timeLen:][:idLen])), Digest: known[timeLen+idLen:]}
 	}
 	if err != nil && !errors.Is(err, queue.ErrGone) {
 		lock.Unlock()
+		return nil, nil, err
+	}
+	return key, lock.Unlock, nil
+}
+
+// Repeats implements [queue.Store].
+func (s *Store) Repeats(ctx context.Context, m *weir.Message) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.calls.Done()
+	_, unlock, err := s.lockOnce(m)
+	if err == nil {
+		unlock()
+	}
+	return err
+}
+
+// putOnce adds the message's Once key to the batch, unless it is remembered.
+// On success the key stays locked until the caller calls unlock.
+func (s *Store) putOnce(b batch, m *weir.Message) (unlock func(), err error) {
+	key, unlock, err := s.lockOnce(m)
+	if err != nil {
 		return nil, err
 	}
-	expiry := now.Add(m.Once.For)
+	expiry := time.Now().Add(m.Once.For)
 	b.set(key, append(append(appendTime(nil, expiry), m.ID[:]...), m.Once.Digest...))
-	b.set(append(appendTime([]byte{keyOnceLapse}, expiry), hash[:]...), nil)
-	return lock.Unlock, nil
+	b.set(append(appendTime([]byte{keyOnceLapse}, expiry), key[1:]...), nil)
+	return unlock, nil
 }
 
 // forgetOnceKeys deletes the keys that have lapsed since it last ran.

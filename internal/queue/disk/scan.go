@@ -53,8 +53,8 @@ func (s *Store) prefixes(filter queue.Filter) [][]byte {
 		for _, name := range s.names(filter.Queue) {
 			for _, state := range queue.Live {
 				prefix := appendLane(nil, name, state)
-				if filter.Receipt != "" {
-					prefix = append(append(prefix, filter.Receipt...), 0)
+				if filter.Key != "" {
+					prefix = append(append(prefix, filter.Key...), 0)
 				}
 				if filter.Wants(state) {
 					prefixes = append(prefixes, prefix)
@@ -62,7 +62,7 @@ func (s *Store) prefixes(filter queue.Filter) [][]byte {
 			}
 		}
 	}
-	if filter.Wants(queue.Done) && filter.Receipt == "" {
+	if filter.Wants(queue.Done) && filter.Key == "" {
 		prefixes = append(prefixes, s.history.prefixes(filter.ID)...)
 	}
 	return prefixes

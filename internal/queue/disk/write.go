@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"iter"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -18,33 +19,54 @@ func (s *Store) Add(ctx context.Context, jobs ...*queue.Job) (err error) {
 		return err
 	}
 	defer s.calls.Done()
-	m := &jobs[0].Message
 	b := s.newBatch()
 	defer b.Close()
 
-	t, inline, err := s.putContent(b, m)
+	var files []weir.ID
 	defer func() {
-		if err != nil && t&inFile != 0 {
-			s.warn("removing content that was not accepted", s.files.remove(m.ID))
+		for i := 0; err != nil && i < len(files); i++ {
+			s.warn("removing content that was not accepted", s.files.remove(files[i]))
 		}
 	}()
-	if err != nil {
-		return err
+	keys := make([]jobKey, 0, len(jobs))
+	for own := range byMessage(jobs) {
+		m := &own[0].Message
+		t, inline, err := s.putContent(b, m)
+		if t&inFile != 0 {
+			files = append(files, m.ID)
+		}
+		if err != nil {
+			return s.publish(keys, err)
+		}
+		if len(own) > 1 {
+			t |= shared
+		}
+		s.free.Add(-footprint(m.Content.Size()))
+		keys = s.putJobs(b, keys, own, t, inline)
 	}
-	if m.Once.Key != "" {
+	if m := &jobs[0].Message; m.Once.Key != "" {
 		// Held through the sync: a repeat must not be acknowledged before the first is safe.
 		unlock, err := s.putOnce(b, m)
 		if err != nil {
-			return err
+			return s.publish(keys, err)
 		}
 		defer unlock()
 	}
-	if len(jobs) > 1 {
-		t |= shared
-	}
-	s.free.Add(-footprint(m.Content.Size()))
-	keys := s.putJobs(b, jobs, t, inline)
 	return s.publish(keys, b.Commit(pebble.Sync))
+}
+
+func byMessage(jobs []*queue.Job) iter.Seq[[]*queue.Job] {
+	return func(yield func([]*queue.Job) bool) {
+		for start, end := 0, 1; start < len(jobs); end++ {
+			if end < len(jobs) && jobs[end].Message.ID == jobs[start].Message.ID {
+				continue
+			}
+			if !yield(jobs[start:end]) {
+				return
+			}
+			start = end
+		}
+	}
 }
 
 // Settle implements [queue.Store].
@@ -81,7 +103,7 @@ func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) err
 		t |= shared
 	}
 	inline, _ := job.Message.Content.(weir.Bytes)
-	keys := s.putJobs(b, successors, t, inline)
+	keys := s.putJobs(b, nil, successors, t, inline)
 	if live > 0 {
 		return s.publish(keys, b.Commit(pebble.Sync))
 	}
@@ -128,12 +150,11 @@ func (s *Store) commitEnd(b batch, key jobKey, m *weir.Message) error {
 
 var recordBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// putJobs writes jobs to the batch and returns the keys of the live ones. They
+// putJobs writes jobs to the batch and appends the keys of the live ones. They
 // are counted at once, since a worker may settle one before the commit returns.
-func (s *Store) putJobs(b batch, jobs []*queue.Job, t traits, inline []byte) []jobKey {
+func (s *Store) putJobs(b batch, keys []jobKey, jobs []*queue.Job, t traits, inline []byte) []jobKey {
 	buffer := recordBuffers.Get().(*[]byte)
 	defer recordBuffers.Put(buffer)
-	var keys []jobKey
 	for _, job := range jobs {
 		*buffer = queue.AppendJob((*buffer)[:0], job)
 		if job.State == queue.Done {
@@ -141,6 +162,7 @@ func (s *Store) putJobs(b batch, jobs []*queue.Job, t traits, inline []byte) []j
 			continue
 		}
 		key := newJobKey(job, t)
+		job.Ref = string(key)
 		rawKey := []byte(key)
 		*buffer = append(*buffer, inline...)
 		b.set(rawKey, *buffer)

@@ -18,6 +18,9 @@ var cases = []struct {
 }{
 	{"content of any size survives a crash and fan-out", contentSurvives},
 	{"jobs come in due order and not early", dueOrder},
+	{"a higher priority comes first once it is due", priorities},
+	{"messages added together keep their order and content", addTogether},
+	{"outcomes are no part of the backlog", outcomesAreNoBacklog},
 	{"a waiting claim is woken", claimIsWoken},
 	{"a lease is exclusive and release keeps the place", leases},
 	{"a crash ends leases and keeps settlements", crashEndsLeases},
@@ -43,6 +46,39 @@ func contentSurvives(r *rig) {
 		r.crash()
 		r.settle(r.claim("d", job))
 		r.scan(queue.Filter{}, 0)
+	}
+}
+
+func priorities(r *rig) {
+	low, lower, high, urgent, late := NewJob("a", 1), NewJob("a", 1), NewJob("a", 1), NewJob("a", 1), NewJob("a", 1)
+	low.Due, lower.Due, late.Due = time.Now().Add(-time.Hour), time.Now().Add(-time.Minute), time.Now().Add(6*moment)
+	high.Message.Priority, urgent.Message.Priority, late.Message.Priority = 1, weir.MaxPriority, 2
+	r.add(low, lower, late, high)
+	r.crash()
+	r.claim("a", high)
+	r.claim("a", low)
+	r.add(urgent)
+	r.claim("a", urgent)
+	r.claim("a", lower)
+	r.claim("a", late)
+}
+
+func addTogether(r *rig) {
+	jobs := []*queue.Job{NewJob("a", 5000), NewJob("a", 1), NewJob("a", 300<<10), NewJob("a", 600)}
+	for _, job := range jobs {
+		job.Due = jobs[0].Due
+	}
+	r.add(jobs...)
+	r.crash()
+	for _, job := range jobs {
+		r.settle(r.claim("a", job))
+	}
+}
+
+func outcomesAreNoBacklog(r *rig) {
+	r.add(NewJob("a", 1), NewJob(queue.Outcomes("in"), 1))
+	if backlog := r.Backlog(); backlog != 1 {
+		r.Fatalf("the backlog is %d", backlog)
 	}
 }
 
@@ -105,7 +141,7 @@ func crashEndsLeases(r *rig) {
 func (r *rig) addOfEachState() *queue.Job {
 	added := r.add(NewJob("in", 1000))
 	job := r.claim("in", added)
-	job.Results = []weir.Result{{Receipt: "r1"}}
+	job.Key = "r1"
 	successors := []*queue.Job{Moved(job, "a", queue.Done)}
 	for _, state := range queue.Live {
 		successors = append(successors, Moved(job, "a", state))
@@ -137,8 +173,8 @@ func scanFilters(r *rig) {
 	r.scan(queue.Filter{ID: weir.NewID()}, 0)
 	r.scan(queue.Filter{ID: id, States: queue.Live}, 4)
 	r.scan(queue.Filter{States: []queue.State{queue.Waiting, queue.Done}}, 3)
-	r.scan(queue.Filter{Queue: "a", Receipt: "r1"}, 1)
-	r.scan(queue.Filter{Queue: "a", Receipt: "r"}, 0)
+	r.scan(queue.Filter{Queue: "a", Key: "r1"}, 1)
+	r.scan(queue.Filter{Queue: "a", Key: "r"}, 0)
 	for _, err := range r.Scan(r.Context(), queue.Filter{}) {
 		if err != nil {
 			r.Fatal(err)

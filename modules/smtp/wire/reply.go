@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/mail"
+	"github.com/weir/weir/internal/words"
 )
 
 const (
@@ -41,7 +41,7 @@ func (r *Reply) Add(line string) (last bool, err error) {
 func (r Reply) OK() bool { return r.Code/100 == 2 }
 
 func (r Reply) String() string {
-	return strconv.Itoa(r.Code) + " " + mail.Printable(strings.Join(r.Lines, " "), longestText)
+	return strconv.Itoa(r.Code) + " " + words.Printable(strings.Join(r.Lines, " "), longestText)
 }
 
 var enhancedStatus = regexp.MustCompile(`^([245]\.\d{1,3}\.\d{1,3})(?: +|$)`)
@@ -62,6 +62,6 @@ func (r Reply) Err(peer string) *weir.Error {
 		}
 		lines[i] = line
 	}
-	err.Text = mail.Printable(strings.Join(lines, " "), longestText)
+	err.Text = words.Printable(strings.Join(lines, " "), longestText)
 	return err
 }

@@ -16,6 +16,8 @@ const (
 	cellDelivered
 	cellFailedAndTold
 	cellFailed
+	// A copy that was cancelled does not count, unless all were.
+	cellCancelled
 )
 
 // verdict is what an ended branch tells the source about one recipient.
@@ -27,6 +29,7 @@ const (
 	// tellOthersFailure arises only if the branch that was to tell a failure
 	// crashed before it could, and then delivered after all.
 	tellOthersFailure
+	tellOthersDelivery
 )
 
 // tally enters an ended job and fills in a verdict for each of its recipients.
@@ -35,31 +38,36 @@ func tally(note []byte, ended *queue.Job, verdicts []verdict) []byte {
 	for i, to := range ended.Message.To {
 		rowEnd := (to.Index + 1) * ended.Branches
 		note = append(note, make([]byte, max(0, rowEnd-len(note)))...)
-		verdicts[i] = enter(note[rowEnd-ended.Branches:rowEnd], ended.Branch, ended.Status == weir.Delivered)
+		verdicts[i] = enter(note[rowEnd-ended.Branches:rowEnd], ended.Branch, ended.Status)
 	}
 	return note
 }
 
-func enter(row []byte, branch int, delivered bool) verdict {
+func enter(row []byte, branch int, status weir.Status) verdict {
 	has := func(cell byte) bool { return bytes.IndexByte(row, cell) >= 0 }
-	row[branch] = cellDelivered
+	failed := status != weir.Delivered && status != weir.Cancelled
+	if row[branch] = cellDelivered; status == weir.Cancelled {
+		row[branch] = cellCancelled
+	}
 	switch {
-	case !delivered && has(cellFailedAndTold):
+	case failed && has(cellFailedAndTold):
 		row[branch] = cellFailed
 		return tellNothing
-	case !delivered:
+	case failed:
 		row[branch] = cellFailedAndTold
 		return tellOwn
 	case has(cellOpen) || has(cellFailedAndTold):
 		return tellNothing
 	case has(cellFailed):
 		return tellOthersFailure
+	case status == weir.Cancelled && has(cellDelivered):
+		return tellOthersDelivery
 	}
 	return tellOwn
 }
 
 // outcomeMerger sums up a message's jobs by recipient, by the tally's rule: a
-// failure outweighs what is pending, and that outweighs a delivery.
+// failure outweighs what is pending, that a delivery, and that a cancellation.
 type outcomeMerger struct {
 	byIndex map[int]weir.Outcome
 }
@@ -81,6 +89,8 @@ func (m *outcomeMerger) add(job *queue.Job) {
 
 func weight(status weir.Status) int {
 	switch status {
+	case weir.Cancelled:
+		return -1
 	case weir.Delivered:
 		return 0
 	case weir.Pending:

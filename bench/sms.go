@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/weir/weir/modules/smpp/simulator"
+	"github.com/weir/weir/modules/smpp/wire"
+	"github.com/weir/weir/test/rig"
+)
+
+// gateway is the addresses of one run.
+type gateway struct{ smpp, http, carrier string }
+
+func newGateway() gateway { return gateway{rig.FreeAddress(), rig.FreeAddress(), rig.FreeAddress()} }
+
+// config is examples/sms-gateway.yaml on free ports, so the log has its lines for each message.
+func (g gateway) config() string {
+	return fmt.Sprintf(`sources:
+  customers: {type: smpp, listen: %q, users: &users {%s: {password: %s}}, to: [north]}
+  web: {type: http, listen: %q, users: *users, to: [north]}
+sinks:
+  north: {type: smpp, address: %q, username: weir, window: 500}
+`, g.smpp, rig.SMSUser, rig.SMSPassword, g.http, g.carrier)
+}
+
+// smsLoad is a number of texts and the way that they are sent.
+type smsLoad struct {
+	messages int
+	send     func(ctx context.Context, g gateway, messages int) error
+}
+
+func (b *bench) sms(ctx context.Context) error {
+	if err := rig.HaveKannel(); err != nil {
+		return err
+	}
+	through := func(l smsLoad) func(context.Context, string) (sample, error) {
+		return func(ctx context.Context, dir string) (sample, error) { return l.throughWeir(ctx, dir, b.weir) }
+	}
+	return b.compare(ctx, fmt.Sprintf("SMS of 100 characters: %d HTTP connections, or %d binds with a window of %d", httpConnections, binds, bindWindow),
+		contender{"Kannel, sendsms", smsLoad{40_000, sendHTTP}.throughKannel},
+		contender{"weir, sendsms", through(smsLoad{150_000, sendHTTP})},
+		contender{"weir, SMPP", through(smsLoad{300_000, sendSMPP(0)})},
+		contender{"weir, SMPP with receipts", through(smsLoad{150_000, sendSMPP(wire.RegisteredFinal)})})
+}
+
+// startCarrier takes every message at once. The channel is closed at the last one.
+func startCarrier(address string, messages int) (_ <-chan struct{}, stop func(), err error) {
+	var count atomic.Int64
+	arrived := make(chan struct{})
+	stop, err = simulator.Listen(address, simulator.Carrier(func(c *simulator.Conn, p wire.PDU, m *wire.Message) {
+		if simulator.Take(c, p, m, "DELIVRD"); count.Add(1) == int64(messages) {
+			close(arrived)
+		}
+	}))
+	return arrived, stop, err
+}
+
+// measure is timed to the last arrival at the carrier, and to the last receipt if there are any.
+func (l smsLoad) measure(ctx context.Context, g gateway, arrived <-chan struct{}, cpu func() time.Duration) (sample, error) {
+	return timed(l.messages, cpu, func() error {
+		if err := l.send(ctx, g, l.messages); err != nil {
+			return err
+		}
+		select {
+		case <-arrived:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+func (l smsLoad) throughKannel(ctx context.Context, dir string) (sample, error) {
+	g := newGateway()
+	arrived, stop, err := startCarrier(g.carrier, l.messages)
+	if err != nil {
+		return sample{}, err
+	}
+	defer stop()
+	kannel, err := rig.StartKannel(dir, g.http, g.carrier, "")
+	if err != nil {
+		return sample{}, err
+	}
+	defer kannel.Kill()
+	return l.measure(ctx, g, arrived, kannel.CPU)
+}
+
+func (l smsLoad) throughWeir(ctx context.Context, dir, binary string) (s sample, _ error) {
+	g := newGateway()
+	arrived, stop, err := startCarrier(g.carrier, l.messages)
+	if err != nil {
+		return s, err
+	}
+	defer stop()
+	daemon, err := rig.StartWeir(binary, dir, g.config())
+	if err != nil {
+		return s, err
+	}
+	if err = daemon.AwaitSinks(); err == nil {
+		s, err = l.measure(ctx, g, arrived, daemon.CPU)
+	}
+	return s, errors.Join(err, daemon.Stop(syscall.SIGTERM))
+}
+
+func (b *bench) smsBacklog(ctx context.Context) error {
+	g := newGateway()
+	return b.backlog(ctx, backlogRun{
+		title: "SMS of 100 characters", config: g.config(),
+		fill: func(ctx context.Context) error { return sendSMPP(0)(ctx, g, b.queued) },
+		startNextHop: func(string) (func(), error) {
+			_, stop, err := startCarrier(g.carrier, b.queued)
+			return stop, err
+		},
+	})
+}

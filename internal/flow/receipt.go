@@ -1,0 +1,195 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/turns"
+)
+
+// receipts matches a sink's receipts with its deliveries. The awaiting jobs are
+// the map from the peer's ids to messages. A receipt that finds none is stored
+// as a stray, and a delivery looks for strays once it is stored. Each does so in
+// the turn of its key, so they cannot miss each other.
+type receipts struct {
+	turns  turns.Line[string]
+	strays atomic.Int64
+
+	// recent and older spare most receipts the search. They hold the latest deliveries by id.
+	mu            sync.Mutex
+	recent, older map[string]*queue.Job
+}
+
+const (
+	recentDeliveries = 4096
+	// responseLead is how long a receipt waits for its response before it is stored.
+	responseLead = 5 * time.Millisecond
+	// sameMoment is how close two deliveries are whose peer makes ids from its clock.
+	sameMoment = 2 * time.Second
+)
+
+// receiptKey is the same for ids that differ only in case and leading zeros.
+func receiptKey(id string) string { return "#" + strings.TrimLeft(strings.ToLower(id), "0") }
+
+func awaitsReceipt(r weir.Result) bool { return r.Err == nil && r.Handover == weir.Awaited }
+
+// awaitedKeys come sorted, so that taking their turns cannot deadlock.
+func awaitedKeys(results []weir.Result) (keys []string) {
+	for _, result := range results {
+		if awaitsReceipt(result) {
+			keys = append(keys, receiptKey(result.PeerID))
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// heardReceipt is a receipt and when it came. It cannot be for a later message, whatever its id.
+type heardReceipt struct {
+	weir.Receipt
+	at time.Time
+}
+
+// expectReceipt follows the storing of a job, in the turn of its key.
+func (l *lane) expectReceipt(job *queue.Job) error {
+	if job.State != queue.Awaiting || job.Awaits != queue.ItsReceipt {
+		return nil
+	}
+	l.receipts.remember(job)
+	return l.adoptStrays(job.Key)
+}
+
+func (r *receipts) remember(job *queue.Job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.recent) >= recentDeliveries || r.recent == nil {
+		r.recent, r.older = map[string]*queue.Job{}, r.recent
+	}
+	id := job.Results[0].PeerID
+	_, inRecent := r.recent[id]
+	if _, inOlder := r.older[id]; inRecent || inOlder || job.Joined {
+		job = nil // there are several, which takes the search
+	}
+	r.recent[id] = job
+}
+
+func (r *receipts) recall(id string) *queue.Job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, jobs := range [...]map[string]*queue.Job{r.recent, r.older} {
+		if job, ok := jobs[id]; ok {
+			if job != nil {
+				delete(jobs, id)
+			}
+			return job
+		}
+	}
+	return nil
+}
+
+// resolve implements [weir.Feedback.Resolve].
+func (l *lane) resolve(ctx context.Context, receipt weir.Receipt) error {
+	r := heardReceipt{receipt, time.Now()}
+	if len(r.IDs) == 0 {
+		return errors.New("a receipt has no id")
+	}
+	if found, err := l.match(ctx, r.IDs[:1], r); found || err != nil {
+		return err
+	}
+	pause(ctx, responseLead)
+	if len(r.IDs) > 1 {
+		if found, err := l.match(ctx, r.IDs, r); found || err != nil {
+			return err
+		}
+	}
+	key := receiptKey(r.IDs[0])
+	defer l.receipts.turns.Take(key).Wait().End()
+	if found, err := l.apply(ctx, r.IDs[0], r); found || err != nil {
+		return err
+	}
+	return l.keepStray(ctx, key, r)
+}
+
+func (l *lane) match(ctx context.Context, ids []string, r heardReceipt) (found bool, err error) {
+	for i := 0; i < len(ids) && !found && err == nil; i++ {
+		turn := l.receipts.turns.Take(receiptKey(ids[i])).Wait()
+		found, err = l.apply(ctx, ids[i], r)
+		turn.End()
+	}
+	return found, err
+}
+
+// apply settles what awaits a receipt under one id, in the turn of its key.
+func (l *lane) apply(ctx context.Context, id string, r heardReceipt) (found bool, err error) {
+	if job := l.receipts.recall(id); job != nil {
+		if found, err = l.applyTo(ctx, job, r); found || err != nil {
+			return found, err
+		}
+	}
+	candidates, err := l.awaiting(ctx, l.name, receiptKey(id))
+	for _, job := range chooseDelivery(candidates, id) {
+		applied, failure := l.applyTo(ctx, job, r)
+		found, err = found || applied, errors.Join(err, failure)
+	}
+	return found, err
+}
+
+// chooseDelivery picks from jobs with one key, oldest first. It returns several only if they were sent as one.
+func chooseDelivery(jobs []*queue.Job, id string) []*queue.Job {
+	inexact := func(j *queue.Job) bool { return j.Results[0].PeerID != id }
+	if exact := slices.DeleteFunc(slices.Clone(jobs), inexact); len(exact) > 0 {
+		jobs = exact
+	} else if len(jobs) == 0 {
+		return nil
+	}
+	// A peer that uses an id again has forgotten the old one, unless both are of the same moment.
+	latest := jobs[len(jobs)-1].Due
+	chosen := jobs[slices.IndexFunc(jobs, func(j *queue.Job) bool { return latest.Sub(j.Due) <= sameMoment })]
+	return slices.DeleteFunc(jobs, func(j *queue.Job) bool {
+		return j != chosen && (!j.Joined || !chosen.Joined || partsKey(&j.Message) != partsKey(&chosen.Message))
+	})
+}
+
+func (l *lane) applyTo(ctx context.Context, job *queue.Job, r heardReceipt) (bool, error) {
+	if r.at.Before(job.Message.Received) {
+		return false, nil
+	}
+	if err := l.flow.store.Seize(ctx, job); isTaken(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	next := successor(job)
+	r.Result.PeerID = job.Results[0].PeerID
+	if r.Status != weir.Pending {
+		next.Results = forAll(len(next.Message.To), r.Result)
+		return true, l.flow.settle(job, end(next, r.Status))
+	}
+	r.Result.Handover = weir.Awaited
+	next.Results = forAll(len(next.Message.To), r.Result)
+	s := move(next, queue.Awaiting, "on its way", r.Result.Text())
+	s.interim = weir.OnProgress
+	return true, l.flow.settle(job, s)
+}
+
+// awaiting returns a queue's jobs with one key, oldest first.
+func (l *lane) awaiting(ctx context.Context, queueName, key string) (jobs []*queue.Job, _ error) {
+	for job, err := range l.flow.store.Scan(ctx, queue.Filter{Queue: queueName, States: []queue.State{queue.Awaiting}, Key: key}) {
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, job)
+	}
+	slices.SortStableFunc(jobs, func(a, b *queue.Job) int { return a.Due.Compare(b.Due) })
+	return jobs, nil
+}
+
+// isTaken reports whether a Seize failed because someone else came first.
+func isTaken(err error) bool { return errors.Is(err, queue.ErrLeased) || errors.Is(err, queue.ErrGone) }

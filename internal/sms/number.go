@@ -1,0 +1,59 @@
+package sms
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/weir/weir"
+)
+
+// The usual types of address.
+var (
+	International = weir.NumberType{TON: 1, NPI: 1}
+	National      = weir.NumberType{TON: 2, NPI: 1}
+	Alphanumeric  = weir.NumberType{TON: 5}
+)
+
+// LongestAddress is what SMPP's fields hold.
+const LongestAddress = 20
+
+// IsDigits reports whether text has digits and nothing else.
+func IsDigits(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+var punctuation = strings.NewReplacer(" ", "", "-", "")
+
+// ParseNumber reads a number as people write it. With a plus it is international, and otherwise national.
+func ParseNumber(text string) (string, weir.NumberType, error) {
+	digits, international := strings.CutPrefix(punctuation.Replace(text), "+")
+	switch {
+	case !IsDigits(digits) || len(digits) > LongestAddress:
+		return "", weir.NumberType{}, fmt.Errorf("%.40q is not a number such as +15550100, of up to %d digits", text, LongestAddress)
+	case international:
+		return digits, International, nil
+	}
+	return digits, National, nil
+}
+
+// ParseSender reads a number or a name. Digits with spaces or hyphens but no plus are a name, such as 24-7.
+func ParseSender(text string) (string, weir.NumberType, error) {
+	text = strings.TrimSpace(text)
+	if number, numberType, err := ParseNumber(text); err == nil && (numberType == International || number == text) {
+		return number, numberType, nil
+	}
+	if text == "" || len(text) > LongestAddress || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", weir.NumberType{}, fmt.Errorf("%.40q is neither a number nor a name of up to %d bytes", text, LongestAddress)
+	}
+	return text, Alphanumeric, nil
+}
+
+// Display returns an address as people write it.
+func Display(address string, numberType weir.NumberType) string {
+	if numberType.TON == International.TON && IsDigits(address) {
+		return "+" + address
+	}
+	return address
+}
