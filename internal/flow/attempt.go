@@ -88,6 +88,11 @@ func (l *lane) conclude(results []weir.Result, jobs ...*queue.Job) (err error) {
 	var first []step
 	for _, job := range jobs {
 		steps := l.split(job, results)
+		if len(jobs) == 1 && len(steps) == 1 {
+			if done, err := l.settleWithReceipt(job, steps[0]); done {
+				return err
+			}
+		}
 		if first == nil {
 			first = steps
 		} else if steps[0].State == first[0].State {

@@ -177,6 +177,16 @@ func (s *stage) done() <-chan struct{} {
 	return done
 }
 
+// logMessage writes a line that each message has. It spares the logger's search for its caller.
+func (f *Flow) logMessage(level slog.Level, at time.Time, what string, id weir.ID, attrs ...slog.Attr) {
+	if handler, ctx := f.log.Handler(), context.Background(); handler.Enabled(ctx, level) {
+		record := slog.NewRecord(at, level, what, 0)
+		record.AddAttrs(slog.String("id", id.String()))
+		record.AddAttrs(attrs...)
+		_ = handler.Handle(ctx, record) // there is nowhere to report this
+	}
+}
+
 // pause waits, and reports whether the time passed before ctx ended.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {

@@ -65,7 +65,7 @@ func (in *Intake) SubmitAll(ctx context.Context, messages []*weir.Message) []err
 	}
 	for i, m := range messages {
 		if errs[i] = cmp.Or(errs[i], err); errs[i] == nil {
-			in.logAccepted(ctx, m)
+			in.logAccepted(m)
 		}
 	}
 	return errs
@@ -126,9 +126,9 @@ func (in *Intake) store(ctx context.Context, jobs []*queue.Job) error {
 	return err
 }
 
-func (in *Intake) logAccepted(ctx context.Context, m *weir.Message) {
+func (in *Intake) logAccepted(m *weir.Message) {
 	in.accepted.Add(1)
-	in.flow.log.LogAttrs(ctx, slog.LevelInfo, "accepted", slog.String("id", m.ID.String()), slog.String("source", in.name),
+	in.flow.logMessage(slog.LevelInfo, m.Received, "accepted", m.ID, slog.String("source", in.name),
 		slog.String("client", clientName(m.Client)), slog.String("from", m.From),
 		slog.Int("recipients", len(m.To)), slog.Int64("size", m.Content.Size()))
 }
@@ -194,7 +194,9 @@ func later(a, b time.Time) time.Time {
 // addresses joins a job's recipients for a log line, whose length it bounds.
 func addresses(m *weir.Message) string {
 	const shown = 20
-	if len(m.To) > shown {
+	if len(m.To) == 1 {
+		return m.To[0].Address
+	} else if len(m.To) > shown {
 		return strings.Join(m.Addresses()[:shown], ",") + ",..."
 	}
 	return strings.Join(m.Addresses(), ",")

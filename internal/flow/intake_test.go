@@ -57,7 +57,7 @@ func TestAReplyPassesTheLimits(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.options.HardLimit = 1
 		w.source.reply = func(m *weir.Message) (*weir.Message, error) {
-			return &weir.Message{To: []weir.Recipient{{Address: m.From}}, Content: weir.Bytes("bounce")}, nil
+			return &weir.Message{Kind: weir.Mail, To: []weir.Recipient{{Address: m.From}}, Content: weir.Bytes("bounce")}, nil
 		}
 		w.start()
 		w.submit(message("1"))

@@ -101,7 +101,7 @@ func (in *Intake) tell(ctx context.Context, job *queue.Job) ([]weir.Result, erro
 		err = in.store(ctx, jobs)
 	}
 	if err == nil {
-		in.logAccepted(ctx, reply)
+		in.logAccepted(reply)
 	} else if first, repeat := errors.AsType[*weir.DuplicateError](err); repeat {
 		reply.ID, err = first.ID, nil
 	}

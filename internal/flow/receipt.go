@@ -3,9 +3,9 @@ package flow
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,14 +21,10 @@ import (
 type receipts struct {
 	turns  turns.Line[string]
 	strays atomic.Int64
-
-	// recent and older spare most receipts the search. They hold the latest deliveries by id.
-	mu            sync.Mutex
-	recent, older map[string]*queue.Job
+	shortcuts
 }
 
 const (
-	recentDeliveries = 4096
 	// responseLead is how long a receipt waits for its response before it is stored.
 	responseLead = 5 * time.Millisecond
 	// sameMoment is how close two deliveries are whose peer makes ids from its clock.
@@ -55,6 +51,8 @@ func awaitedKeys(results []weir.Result) (keys []string) {
 type heardReceipt struct {
 	weir.Receipt
 	at time.Time
+	// isStored is set if a delivery has taken the receipt and stored it.
+	isStored bool
 }
 
 // expectReceipt follows the storing of a job, in the turn of its key.
@@ -66,41 +64,13 @@ func (l *lane) expectReceipt(job *queue.Job) error {
 	return l.adoptStrays(job.Key)
 }
 
-func (r *receipts) remember(job *queue.Job) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.recent) >= recentDeliveries || r.recent == nil {
-		r.recent, r.older = map[string]*queue.Job{}, r.recent
-	}
-	id := job.Results[0].PeerID
-	_, inRecent := r.recent[id]
-	if _, inOlder := r.older[id]; inRecent || inOlder || job.Joined {
-		job = nil // there are several, which takes the search
-	}
-	r.recent[id] = job
-}
-
-func (r *receipts) recall(id string) *queue.Job {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, jobs := range [...]map[string]*queue.Job{r.recent, r.older} {
-		if job, ok := jobs[id]; ok {
-			if job != nil {
-				delete(jobs, id)
-			}
-			return job
-		}
-	}
-	return nil
-}
-
 // resolve implements [weir.Feedback.Resolve].
 func (l *lane) resolve(ctx context.Context, receipt weir.Receipt) error {
-	r := heardReceipt{receipt, time.Now()}
+	r := heardReceipt{Receipt: receipt, at: time.Now()}
 	if len(r.IDs) == 0 {
 		return errors.New("a receipt has no id")
 	}
-	if found, err := l.match(ctx, r.IDs[:1], r); found || err != nil {
+	if found, err := l.matchPromptly(ctx, &r); found || err != nil {
 		return err
 	}
 	pause(ctx, responseLead)
@@ -115,6 +85,33 @@ func (l *lane) resolve(ctx context.Context, receipt weir.Receipt) error {
 		return err
 	}
 	return l.keepStray(ctx, key, r)
+}
+
+// matchPromptly is the first try, under the likeliest id.
+func (l *lane) matchPromptly(ctx context.Context, r *heardReceipt) (bool, error) {
+	id := r.IDs[0]
+	offered := r.Status != weir.Pending && l.receipts.offer(id, r)
+	defer l.receipts.turns.Take(receiptKey(id)).Wait().End()
+	if offered && l.receipts.takeOffer(id, r) == nil && r.isStored {
+		return true, nil
+	}
+	return l.apply(ctx, id, *r)
+}
+
+// settleWithReceipt spares a write if the receipt is on the heels of the response. It runs in the turn of the key.
+func (l *lane) settleWithReceipt(job *queue.Job, sent step) (done bool, err error) {
+	if sent.State != queue.Awaiting || sent.Awaits != queue.ItsReceipt || len(sent.Message.To) > 1 ||
+		sent.Message.To[0].Notify&(weir.OnHandover|weir.OnProgress) != 0 {
+		return false, nil
+	}
+	runtime.Gosched()
+	r := l.receipts.takeOffer(sent.Results[0].PeerID, nil)
+	if r == nil || r.at.Before(job.Message.Received) {
+		return false, nil
+	}
+	err = l.flow.settle(job, r.stepFor(sent.Job))
+	r.isStored = err == nil
+	return true, err
 }
 
 func (l *lane) match(ctx context.Context, ids []string, r heardReceipt) (found bool, err error) {
@@ -166,17 +163,19 @@ func (l *lane) applyTo(ctx context.Context, job *queue.Job, r heardReceipt) (boo
 	} else if err != nil {
 		return false, err
 	}
-	next := successor(job)
-	r.Result.PeerID = job.Results[0].PeerID
-	if r.Status != weir.Pending {
-		next.Results = forAll(len(next.Message.To), r.Result)
-		return true, l.flow.settle(job, end(next, r.Status))
+	return true, l.flow.settle(job, r.stepFor(successor(job)))
+}
+
+func (r heardReceipt) stepFor(next *queue.Job) step {
+	if r.Result.PeerID = next.Results[0].PeerID; r.Status == weir.Pending {
+		r.Result.Handover = weir.Awaited
 	}
-	r.Result.Handover = weir.Awaited
-	next.Results = forAll(len(next.Message.To), r.Result)
+	if next.Results = forAll(len(next.Message.To), r.Result); r.Status != weir.Pending {
+		return end(next, r.Status)
+	}
 	s := move(next, queue.Awaiting, "on its way", r.Result.Text())
 	s.interim = weir.OnProgress
-	return true, l.flow.settle(job, s)
+	return s
 }
 
 // awaiting returns a queue's jobs with one key, oldest first.

@@ -161,13 +161,13 @@ func (f *Flow) settle(job *queue.Job, steps ...step) error {
 	}
 	f.noteDeadlines(successors)
 	for _, s := range steps {
-		f.record(ctx, job, s)
+		f.record(job, s)
 	}
 	return nil
 }
 
 // record counts and logs a step.
-func (f *Flow) record(ctx context.Context, before *queue.Job, s step) {
+func (f *Flow) record(before *queue.Job, s step) {
 	event := s.Story[len(s.Story)-1]
 	if event.At.Equal(before.Story[len(before.Story)-1].At) {
 		return
@@ -186,8 +186,6 @@ func (f *Flow) record(ctx context.Context, before *queue.Job, s step) {
 			l.deferred.Add(1)
 		}
 	}
-	if f.log.Enabled(ctx, level) {
-		f.log.LogAttrs(ctx, level, event.What, slog.String("id", s.Message.ID.String()), slog.String("queue", s.Queue),
-			slog.String("to", addresses(&s.Message)), slog.String("detail", event.Detail))
-	}
+	f.logMessage(level, event.At, event.What, s.Message.ID,
+		slog.String("queue", s.Queue), slog.String("to", addresses(&s.Message)), slog.String("detail", event.Detail))
 }

@@ -58,7 +58,7 @@ func (f *Flow) lapseStray(stray *queue.Job) error {
 // endStray ends a leased stray after one try to match it.
 func (l *lane) endStray(stray *queue.Job, match func(heardReceipt) (bool, error)) error {
 	receipt := weir.Receipt{IDs: stray.Message.Addresses(), Status: stray.Status, Result: stray.Results[0]}
-	found, err := match(heardReceipt{receipt, stray.Message.Received})
+	found, err := match(heardReceipt{Receipt: receipt, at: stray.Message.Received})
 	if err != nil {
 		l.flow.store.Release(stray)
 		return err

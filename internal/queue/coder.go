@@ -30,25 +30,32 @@ func (c *coder) take(n int) string {
 }
 
 func number[N ~int | ~int64 | ~uint8](c *coder, v *N) {
-	if !c.reading {
+	if c.reading {
+		*v = N(c.readNumber())
+	} else {
 		c.out = binary.AppendVarint(c.out, int64(*v))
-		return
+	}
+}
+
+func (c *coder) readNumber() int64 {
+	// Most fields are empty.
+	if c.in != "" && c.in[0] == 0 {
+		c.in = c.in[1:]
+		return 0
 	}
 	n, width := binary.Varint([]byte(c.in[:min(len(c.in), binary.MaxVarintLen64)]))
 	if width <= 0 {
 		n, width = 0, -1
 	}
 	c.take(width)
-	*v = N(n)
+	return n
 }
 
 func text[S ~string](c *coder, v *S) {
-	n := len(*v)
-	number(c, &n)
 	if c.reading {
-		*v = S(c.take(n))
+		*v = S(c.take(int(c.readNumber())))
 	} else {
-		c.out = append(c.out, *v...)
+		c.out = append(binary.AppendVarint(c.out, int64(len(*v))), *v...)
 	}
 }
 

@@ -24,11 +24,9 @@ func IsDigits(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
-var punctuation = strings.NewReplacer(" ", "", "-", "")
-
 // ParseNumber reads a number as people write it. With a plus it is international, and otherwise national.
 func ParseNumber(text string) (string, weir.NumberType, error) {
-	digits, international := strings.CutPrefix(punctuation.Replace(text), "+")
+	digits, international := strings.CutPrefix(strings.ReplaceAll(strings.ReplaceAll(text, " ", ""), "-", ""), "+")
 	switch {
 	case !IsDigits(digits) || len(digits) > LongestAddress:
 		return "", weir.NumberType{}, fmt.Errorf("%.40q is not a number such as +15550100, of up to %d digits", text, LongestAddress)
@@ -38,11 +36,26 @@ func ParseNumber(text string) (string, weir.NumberType, error) {
 	return digits, National, nil
 }
 
+// ParseRecipients reads numbers, and leaves out those that are repeated.
+func ParseRecipients(numbers []string) (recipients []weir.Recipient, _ error) {
+	seen := map[string]bool{}
+	for _, text := range numbers {
+		address, numberType, err := ParseNumber(text)
+		if err != nil {
+			return nil, err
+		}
+		if shown := Display(address, numberType); !seen[shown] {
+			seen[shown], recipients = true, append(recipients, weir.Recipient{Address: address, Type: numberType})
+		}
+	}
+	return recipients, nil
+}
+
 // ParseSender reads a number or a name. Digits with spaces or hyphens but no plus are a name, such as 24-7.
 func ParseSender(text string) (string, weir.NumberType, error) {
 	text = strings.TrimSpace(text)
-	if number, numberType, err := ParseNumber(text); err == nil && (numberType == International || number == text) {
-		return number, numberType, nil
+	if IsDigits(text) || strings.HasPrefix(text, "+") && strings.Trim(text, "+0123456789 -") == "" {
+		return ParseNumber(text)
 	}
 	if text == "" || len(text) > LongestAddress || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 		return "", weir.NumberType{}, fmt.Errorf("%.40q is neither a number nor a name of up to %d bytes", text, LongestAddress)

@@ -48,18 +48,11 @@ func (s *source) newSMS(request *submission) (_ *weir.Message, err error) {
 }
 
 func (request *submission) smsRecipients(m *weir.Message) (err error) {
-	seen := map[weir.Recipient]bool{}
-	for _, text := range request.To {
-		var to weir.Recipient
-		if to.Address, to.Type, err = sms.ParseNumber(text); err != nil {
-			return fmt.Errorf("to: %w", err)
-		}
-		if request.CallbackURL != "" {
-			to.Notify = weir.OnDelivery | weir.OnFailure
-		}
-		if !seen[to] {
-			seen[to], m.To = true, append(m.To, to)
-		}
+	if m.To, err = sms.ParseRecipients(request.To); err != nil {
+		return fmt.Errorf("to: %w", err)
+	}
+	for i := 0; i < len(m.To) && request.CallbackURL != ""; i++ {
+		m.To[i].Notify = weir.OnDelivery | weir.OnFailure
 	}
 	if m.To == nil {
 		return errors.New("to: give at least one recipient")

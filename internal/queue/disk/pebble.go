@@ -18,11 +18,11 @@ const (
 	memTables    = 4
 )
 
-func pebbleOptions(options Options, lock *pebble.Lock) *pebble.Options {
+func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS:                 options.FS,
-		Lock:               lock,
-		Logger:             pebbleLog{options.Log},
+		FS:                 s.options.FS,
+		Lock:               s.lock,
+		Logger:             pebbleLog{s.options.Log},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 
 		MemTableSize:                memTableSize,
@@ -33,6 +33,7 @@ func pebbleOptions(options Options, lock *pebble.Lock) *pebble.Options {
 		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 1000,
 	}
+	o.WALMinSyncInterval = s.syncPause
 	// What has been read is about to be deleted, so reads must not trigger compactions.
 	o.Experimental.ReadSamplingMultiplier = -1
 	o.TargetFileSizes[0] = 2 * memTableSize
@@ -54,6 +55,16 @@ func pebbleOptions(options Options, lock *pebble.Lock) *pebble.Options {
 		return policy, []byte{start[0] + 1}, nil
 	}
 	return o
+}
+
+// syncPause is the rest after a sync. A sync costs the CPU as much as ten jobs do,
+// so a crowd of them gains more from fewer syncs than it loses by waiting. A few never wait.
+func (s *Store) syncPause() time.Duration {
+	const crowd = 64
+	if s.syncing.Load() < crowd {
+		return 0
+	}
+	return time.Millisecond
 }
 
 type pebbleLog struct{ log *slog.Logger }

@@ -50,6 +50,7 @@ type Store struct {
 
 	queues  sync.Map // name to *line
 	backlog atomic.Int64
+	syncing atomic.Int64 // jobs whose writers are waiting
 	free    atomic.Int64 // bytes, as last measured, less those added since
 	deleted atomic.Int64 // bytes, roughly, since space was last reclaimed
 
@@ -86,7 +87,7 @@ func Open(options Options) (_ *Store, err error) {
 		}
 		return nil, err
 	}
-	if s.db, err = pebble.Open(options.Dir, pebbleOptions(options, s.lock)); err != nil {
+	if s.db, err = pebble.Open(options.Dir, s.pebbleOptions()); err != nil {
 		return nil, err
 	}
 	if err := s.checkFormat(); err != nil {

@@ -22,6 +22,8 @@ func (s *Store) Add(ctx context.Context, jobs ...*queue.Job) (err error) {
 	b := s.newBatch()
 	defer b.Close()
 
+	s.syncing.Add(int64(len(jobs)))
+	defer s.syncing.Add(-int64(len(jobs)))
 	var files []weir.ID
 	defer func() {
 		for i := 0; err != nil && i < len(files); i++ {
@@ -89,6 +91,8 @@ func (s *Store) Settle(ctx context.Context, job *queue.Job, successors ...*queue
 func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) error {
 	b := s.newBatch()
 	defer b.Close()
+	s.syncing.Add(1)
+	defer s.syncing.Add(-1)
 	b.deleteSingle([]byte(key))
 	b.deleteSingle(key.index())
 	s.deleted.Add(overhead)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -35,6 +36,7 @@ const (
 	silentPeriods = 3
 	// Reading stops while this much waits to be written, so a peer that does not read costs no more.
 	outputLimit = 256 << 10
+	worthAWrite = 8 << 10
 )
 
 // Link is one connection. One goroutine reads it, and any may write.
@@ -152,6 +154,12 @@ func (l *Link) write() {
 		l.mu.Lock()
 		for len(l.output) == 0 && !l.closing {
 			l.changed.Wait()
+		}
+		if len(l.output) < worthAWrite {
+			// Whoever is about to add more gets the chance. With nobody, this costs nothing.
+			l.mu.Unlock()
+			runtime.Gosched()
+			l.mu.Lock()
 		}
 		sending, l.output = l.output, sending[:0]
 		l.changed.Broadcast()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,12 +75,9 @@ func (r *Request) Message(now time.Time, declared map[string]TLV) (_ *weir.Messa
 			return nil, 0, misformed("Validity", errors.New("it ends before the deferred time"))
 		}
 	}
-	for name, value := range map[string]string{"smsc": r.SMSC, "account": r.Account, "meta-data": r.MetaData} {
-		if value != "" && m.Options == nil {
-			m.Options = map[string]string{name: value}
-		} else if value != "" {
-			m.Options[name] = value
-		}
+	if r.SMSC != "" || r.Account != "" || r.MetaData != "" {
+		m.Options = map[string]string{"smsc": r.SMSC, "account": r.Account, "meta-data": r.MetaData}
+		maps.DeleteFunc(m.Options, func(_, value string) bool { return value == "" })
 	}
 	mask := Event(max(0, n.read("DLR-Mask", r.DLRMask, 127))) & allEvents
 	if r.DLRURL == "" {
@@ -90,15 +88,8 @@ func (r *Request) Message(now time.Time, declared map[string]TLV) (_ *weir.Messa
 }
 
 func (r *Request) address(m *weir.Message) (err error) {
-	seen := map[weir.Recipient]bool{}
-	for text := range strings.FieldsSeq(strings.Join(r.To, " ")) {
-		var to weir.Recipient
-		if to.Address, to.Type, err = sms.ParseNumber(text); err != nil {
-			return misformed("Receiver", err)
-		}
-		if !seen[to] {
-			seen[to], m.To = true, append(m.To, to)
-		}
+	if m.To, err = sms.ParseRecipients(strings.Fields(strings.Join(r.To, " "))); err != nil {
+		return misformed("Receiver", err)
 	}
 	if m.To == nil {
 		return errNoReceiver
