@@ -51,11 +51,12 @@ func syntaxProblem(file string, text []byte, err error) Problem {
 	}
 	p.Text = "not valid YAML: " + p.Text
 	lines := strings.Split(string(text), "\n")
-	if p.Line > 0 && p.Line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[p.Line-1], " "), "\t") {
+	switch {
+	case p.Line > 0 && p.Line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[p.Line-1], " "), "\t"):
 		p.Text += " (indent with spaces, not tabs)"
-	} else if strings.HasPrefix(lines[0], "```") {
+	case strings.HasPrefix(lines[0], "```"):
 		p.Line, p.Text = 1, p.Text+" (remove the lines of backticks)"
-	} else if p.Line > 1 && !strings.ContainsAny(lines[0], ":#-") && strings.TrimSpace(lines[0]) != "" {
+	case p.Line > 1 && !strings.ContainsAny(lines[0], ":#-") && strings.TrimSpace(lines[0]) != "":
 		p.Text += " (if line 1 is a title, begin it with #)"
 	}
 	return p

@@ -43,9 +43,9 @@ type Segment struct {
 }
 
 const (
-	// userDataSize is the octets of one SMS, and MaxParts the most that a header can count.
+	// userDataSize is the octets of one SMS, and maxParts the most that a header can count.
 	userDataSize = 140
-	MaxParts     = 255
+	maxParts     = 255
 )
 
 // Read fills in a message's content, and what its coding and header say.

@@ -60,8 +60,8 @@ func (b body) split(header string, form Form) (pieces [][]byte, _ error) {
 	}
 	for data := b.data; len(data) > 0 || pieces == nil; {
 		n := b.take(data, b.room(size))
-		if n == 0 || len(pieces) == MaxParts {
-			return nil, fmt.Errorf("the message does not fit into %d parts", MaxParts)
+		if n == 0 || len(pieces) == maxParts {
+			return nil, fmt.Errorf("the message does not fit into %d parts", maxParts)
 		}
 		pieces, data = append(pieces, data[:n]), data[n:]
 	}

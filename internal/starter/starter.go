@@ -18,8 +18,8 @@ var text []byte
 // The starter's one user, and the files with that user's passwords.
 const (
 	User         = "weir"
-	APIPassword  = "data/api-password"  //nolint:gosec // a file's name
-	SMPPPassword = "data/smpp-password" //nolint:gosec // a file's name
+	APIPassword  = "data/api-password" //nolint:gosec // a file's name
+	SMPPPassword = "data/smpp-password"
 )
 
 // File returns the starter configuration as if it stood in dir.

@@ -114,3 +114,11 @@ func Contains(t testing.TB, text string, parts ...string) {
 		}
 	}
 }
+
+// Equal checks one value.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
+	}
+}

@@ -90,7 +90,7 @@ func (request *submission) checkKind() error {
 }
 
 func firstSet(keys reflect.Value, kind string) error {
-	for i := range keys.NumField() { //nolint:modernize // Fields would describe every field of every request
+	for i := range keys.NumField() {
 		if !keys.Field(i).IsZero() {
 			return fmt.Errorf("%s: is not a key of %s", keys.Type().Field(i).Tag.Get("json"), kind)
 		}

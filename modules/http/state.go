@@ -31,11 +31,12 @@ func stateURL(id weir.ID) string { return "/v1/messages/" + id.String() }
 
 func stateOf(m *weir.Message, o weir.Outcome) recipientState {
 	state := recipientState{Address: sms.Display(o.Recipient.Address, o.Recipient.Type), Status: o.Status, At: o.At.UTC()}
-	if o.Err != nil && m.Kind == weir.SMS {
+	switch {
+	case o.Err != nil && m.Kind == weir.SMS:
 		state.Error = o.Err.Text
-	} else if o.Err != nil {
+	case o.Err != nil:
 		state.Error = o.Err.Reply()
-	} else if sms.IsUnconfirmed(o) {
+	case sms.IsUnconfirmed(o):
 		state.Status = sent
 	}
 	return state

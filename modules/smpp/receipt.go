@@ -105,7 +105,8 @@ func newReceipt(m *weir.Message, o weir.Outcome) *wire.Message {
 	}
 	if o.Status == weir.Pending {
 		w.ESMClass = wire.ESMIntermediate
-	} else if o.Status == weir.Delivered {
+	}
+	if o.Status == weir.Delivered {
 		text.Delivered = "001"
 	}
 	if o.Report != nil {

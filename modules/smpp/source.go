@@ -50,7 +50,7 @@ var _ weir.AccountSource = (*source)(nil)
 
 // NewSource builds the source.
 func NewSource(settings *SourceSettings, env weir.Env) (_ weir.Source, err error) {
-	s := &source{SourceSettings: settings, dialect: settings.Alphabets.dialect(settings.LongMessages), log: env.Log, accounts: map[string]*account{}}
+	s := &source{SourceSettings: settings, dialect: settings.dialect(settings.LongMessages), log: env.Log, accounts: map[string]*account{}}
 	passwords := map[string]login.User{}
 	for name, user := range settings.Users {
 		passwords[name], s.accounts[name] = user.User, newAccount(s, name, user)
@@ -58,7 +58,7 @@ func NewSource(settings *SourceSettings, env weir.Env) (_ weir.Source, err error
 	if s.users, err = login.New(passwords); err != nil {
 		return nil, err
 	}
-	s.tls, err = settings.Secure.Config(settings.Listen)
+	s.tls, err = settings.Config(settings.Listen)
 	return s, err
 }
 

@@ -98,6 +98,10 @@ func fill(fields *[wire.MessageFields]string, segment sms.Segment) error {
 	}
 	if fields[wire.MT], fields[wire.Msg] = "3", wire.Hex(segment.Data); sms.AlphabetOf(segment.Coding, weir.GSM) != weir.GSM {
 		fields[wire.MT], fields[wire.NB] = "4", fmt.Sprintf("%04d", 8*len(segment.Data))
+		// Octets need a message class. Unless the coding has one, it is the usual: the handset's own store.
+		if segment.Coding < 0x10 {
+			fields[wire.MCLs] = "1"
+		}
 	}
 	return nil
 }

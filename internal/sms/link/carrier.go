@@ -40,7 +40,7 @@ type Driver struct {
 	Serve func(s *Session, number int) error
 }
 
-// ErrLoginRefused, in the chain of Serve's error, makes the next try wait longer: carriers lock accounts.
+// ErrLoginRefused in the chain of Serve's error makes the next try wait longer: carriers lock accounts.
 var ErrLoginRefused = errors.New("the login was refused")
 
 const (

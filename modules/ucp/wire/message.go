@@ -19,6 +19,7 @@ const (
 	MT   = 18 // 2 digits, 3 GSM in hex, 4 octets in hex
 	NB   = 19 // the number of bits, for 4
 	Msg  = 20
+	MCLs = 24 // the message class
 	OTOA = 28 // the sender's type
 	XSer = 30 // extra services
 
