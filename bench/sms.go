@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/weir/weir/modules/smpp/simulator"
 	"github.com/weir/weir/modules/smpp/wire"
 	"github.com/weir/weir/test/rig"
 )
@@ -31,7 +29,9 @@ sinks:
 // smsLoad is a number of texts and the way that they are sent.
 type smsLoad struct {
 	messages int
-	send     func(ctx context.Context, g gateway, messages int) error
+	// receiptDelay is how long after its response a receipt comes.
+	receiptDelay time.Duration
+	send         func(ctx context.Context, g gateway, messages int) error
 }
 
 func (b *bench) sms(ctx context.Context) error {
@@ -42,22 +42,11 @@ func (b *bench) sms(ctx context.Context) error {
 		return func(ctx context.Context, dir string) (sample, error) { return l.throughWeir(ctx, dir, b.weir) }
 	}
 	return b.compare(ctx, fmt.Sprintf("SMS of 100 characters: %d HTTP connections, or %d binds with a window of %d", httpConnections, binds, bindWindow),
-		contender{"Kannel, sendsms", smsLoad{40_000, sendHTTP}.throughKannel},
-		contender{"weir, sendsms", through(smsLoad{150_000, sendHTTP})},
-		contender{"weir, SMPP", through(smsLoad{300_000, sendSMPP(0)})},
-		contender{"weir, SMPP with receipts", through(smsLoad{150_000, sendSMPP(wire.RegisteredFinal)})})
-}
-
-// startCarrier takes every message at once. The channel is closed at the last one.
-func startCarrier(address string, messages int) (_ <-chan struct{}, stop func(), err error) {
-	var count atomic.Int64
-	arrived := make(chan struct{})
-	stop, err = simulator.Listen(address, simulator.Carrier(func(c *simulator.Conn, p wire.PDU, m *wire.Message) {
-		if simulator.Take(c, p, m, "DELIVRD"); count.Add(1) == int64(messages) {
-			close(arrived)
-		}
-	}))
-	return arrived, stop, err
+		contender{"Kannel, sendsms", smsLoad{40_000, 0, sendHTTP}.throughKannel},
+		contender{"weir, sendsms", through(smsLoad{150_000, 0, sendHTTP})},
+		contender{"weir, SMPP", through(smsLoad{300_000, 0, sendSMPP(0)})},
+		contender{"  with receipts at once", through(smsLoad{150_000, 0, sendSMPP(wire.RegisteredFinal)})},
+		contender{"  with receipts 100 ms later", through(smsLoad{100_000, 100 * time.Millisecond, sendSMPP(wire.RegisteredFinal)})})
 }
 
 // measure is timed to the last arrival at the carrier, and to the last receipt if there are any.
@@ -77,7 +66,7 @@ func (l smsLoad) measure(ctx context.Context, g gateway, arrived <-chan struct{}
 
 func (l smsLoad) throughKannel(ctx context.Context, dir string) (sample, error) {
 	g := newGateway()
-	arrived, stop, err := startCarrier(g.carrier, l.messages)
+	arrived, stop, err := startCarrier(g.carrier, l.messages, l.receiptDelay)
 	if err != nil {
 		return sample{}, err
 	}
@@ -92,7 +81,7 @@ func (l smsLoad) throughKannel(ctx context.Context, dir string) (sample, error) 
 
 func (l smsLoad) throughWeir(ctx context.Context, dir, binary string) (s sample, _ error) {
 	g := newGateway()
-	arrived, stop, err := startCarrier(g.carrier, l.messages)
+	arrived, stop, err := startCarrier(g.carrier, l.messages, l.receiptDelay)
 	if err != nil {
 		return s, err
 	}
@@ -113,7 +102,7 @@ func (b *bench) smsBacklog(ctx context.Context) error {
 		title: "SMS of 100 characters", config: g.config(),
 		fill: func(ctx context.Context) error { return sendSMPP(0)(ctx, g, b.queued) },
 		startNextHop: func(string) (func(), error) {
-			_, stop, err := startCarrier(g.carrier, b.queued)
+			_, stop, err := startCarrier(g.carrier, b.queued, 0)
 			return stop, err
 		},
 	})

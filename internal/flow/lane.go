@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -107,6 +108,9 @@ func (l *lane) begin(job *queue.Job) (rest func() error) {
 			turn.End()
 			return l.conclude(results, job)
 		}
+	case !slices.Contains(l.kinds, m.Kind):
+		// The sink had another type when this was queued.
+		return func() error { return l.conclude(forAll(len(m.To), weir.Result{Err: weir.ErrNoRoute}), job) }
 	case l.needsOtherParts(job):
 		turn := l.parts.Take(partsKey(m))
 		return func() error {
