@@ -22,6 +22,9 @@ const (
 	// An error that one message could cause must not be of this class, or that
 	// message would block those behind it.
 	Unavailable
+	// Busy says that the peer has no room for this message now. It waits for the
+	// Delay while others go on, and no attempt is used.
+	Busy
 )
 
 // Error is a classified failure. Retries, bounces and replies all read it.

@@ -15,6 +15,9 @@ const (
 	Report Kind = "report"
 )
 
+// Kinds are all of them.
+var Kinds = []Kind{Mail, SMS, Report}
+
 // OneByOne reports whether each recipient of such a message is a delivery of its own.
 func (k Kind) OneByOne() bool { return k == SMS }
 
@@ -83,6 +86,14 @@ type Client struct {
 	// Name is the client's host name, and Helo what it called itself.
 	Name, Helo string
 	Protocol   string
+}
+
+// IP returns the client's address, or nothing.
+func (c Client) IP() string {
+	if !c.Addr.IsValid() {
+		return ""
+	}
+	return c.Addr.Addr().String()
 }
 
 // Recipient is one addressee of a message.

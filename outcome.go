@@ -50,6 +50,8 @@ const (
 	Relayed
 	// Delegated means that a next hop has it, and will confirm its arrival to the sender itself.
 	Delegated
+	// Unconfirmed means that a next hop has it that could send a [Receipt], and was not asked to.
+	Unconfirmed
 	// Awaited means that a next hop has it, and will send a [Receipt].
 	Awaited
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// Type describes one type of source or sink. R is the role, and C the struct
+// Type describes one type of source, router or sink. R is the role, and C the struct
 // that its settings are read into.
 //
 // Decoding, defaults, checks and the reference page all come from C's tags:
@@ -20,7 +20,7 @@ import (
 //	min:"1" max:"1000"   bounds of a number, size or duration
 //	oneof:"a b"          the words that a string may be
 //
-// A field is a string, bool, int, [time.Duration], one of this package's
+// A field is a string, bool, int, float64, [time.Duration], one of this package's
 // setting types, an [encoding.TextUnmarshaler], or a struct, pointer, slice or
 // string-keyed map of those.
 type Type[C, R any] struct {
@@ -28,7 +28,7 @@ type Type[C, R any] struct {
 	Name    string
 	Summary string
 	// Kinds are those that a source makes or a sink takes. A source with none
-	// only gives verdicts, and has no `to:`.
+	// only gives verdicts, and has no `to:`. A router takes all kinds.
 	Kinds []Kind
 	// Back are the kinds that travel the other way. A sink that has any gets a
 	// `to:` for them, and each of such a source's `users` is a target.
@@ -44,7 +44,9 @@ type Env struct {
 	Name     string
 	Hostname string
 	DataDir  string
-	Log      *slog.Logger
+	// Targets are the names that a route may have.
+	Targets []Target
+	Log     *slog.Logger
 }
 
 // Registration is a [Type] as the configuration reader sees it.
@@ -60,17 +62,24 @@ type registry[R any] map[string]Registration[R]
 
 var (
 	sourceTypes = registry[Source]{}
+	routerTypes = registry[Router]{}
 	sinkTypes   = registry[Sink]{}
 )
 
 // RegisterSource adds a type of source. Call it from an init function.
 func RegisterSource[C any](t Type[C, Source]) { register(sourceTypes, t) }
 
+// RegisterRouter adds a type of router. Call it from an init function.
+func RegisterRouter[C any](t Type[C, Router]) { register(routerTypes, t) }
+
 // RegisterSink adds a type of sink. Call it from an init function.
 func RegisterSink[C any](t Type[C, Sink]) { register(sinkTypes, t) }
 
 // SourceTypes returns the registered types of source, by name.
 func SourceTypes() []Registration[Source] { return sourceTypes.sorted() }
+
+// RouterTypes returns the registered types of router, by name.
+func RouterTypes() []Registration[Router] { return routerTypes.sorted() }
 
 // SinkTypes returns the registered types of sink, by name.
 func SinkTypes() []Registration[Sink] { return sinkTypes.sorted() }

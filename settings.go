@@ -12,7 +12,7 @@ import (
 // absolute, starting at the configuration's own folder.
 type Path string
 
-// Target is the name of a sink, or SOURCE/USER for an account. The configuration
+// Target is the name of a sink or a router, or SOURCE/USER for an account. The configuration
 // reader checks that it exists and closes no cycle.
 type Target string
 

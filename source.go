@@ -37,7 +37,8 @@ type Intake interface {
 	// Spool returns a place to collect content. The source closes it after Submit.
 	Spool() *Spool
 	// Submit returns nil only when m is safe on disk. It does not keep m. Its
-	// refusals are [ErrThrottled], [ErrFull], [ErrNoRoute] and [*DuplicateError].
+	// refusals are [ErrThrottled], [ErrFull], [*DuplicateError], and
+	// permanent errors such as [ErrNoRoute], whose text is for the sender.
 	Submit(ctx context.Context, m *Message) error
 	// SubmitAll is Submit for messages without a [Once] key. They share one write
 	// and keep their order. It returns an error or nil for each.

@@ -24,7 +24,11 @@ func (a *app) check() *cobra.Command {
 			if _, err := c.Build(slog.New(slog.DiscardHandler)); err != nil {
 				return err
 			}
-			a.printf("%s is OK: %s, %s\n", file.Name, count(len(c.Sources), "source"), count(len(c.Sinks), "sink"))
+			routers := ""
+			if len(c.Routers) > 0 {
+				routers = count(len(c.Routers), "router") + ", "
+			}
+			a.printf("%s is OK: %s, %s%s\n", file.Name, count(len(c.Sources), "source"), routers, count(len(c.Sinks), "sink"))
 			return nil
 		},
 	}

@@ -25,6 +25,7 @@ func (a *app) queue() *cobra.Command {
 		a.queueAction(flow.Hold, "held", "Keep waiting messages back; they do not expire meanwhile"),
 		a.queueAction(flow.Release, "released", "Let held messages go on"),
 		a.queueAction(flow.Retry, "retried", "Try waiting messages now, or send failed ones again (by id or with state=failed)"),
+		a.queueAction(flow.Reroute, "re-routed", "Give unsent messages back to their first router, with their options"),
 		a.queueAction(flow.Drop, "dropped", "Remove messages for good, without a bounce"))
 	command.Long = command.Short + ".\n\n" + flow.SelectorHelp
 	return command
@@ -150,7 +151,7 @@ func (a *app) queueAction(action flow.Action, done, summary string) *cobra.Comma
 		switch {
 		case err != nil || notID != nil || effect.Changed > 0:
 			return err
-		case effect.Busy == 0 && len(effect.Skipped) == 0:
+		case effect.Busy == 0 && len(effect.Skipped) == 0 && effect.Unrouted == 0:
 			return errNoMatch
 		}
 		return errors.New("nothing was " + done)
@@ -162,9 +163,12 @@ func (a *app) printEffect(action flow.Action, done string, effect flow.Effect) {
 	if effect.Busy > 0 {
 		parts = append(parts, fmt.Sprintf("left alone %d being delivered", effect.Busy))
 	}
+	if effect.Unrouted > 0 {
+		parts = append(parts, fmt.Sprintf("left alone %d that passed no router", effect.Unrouted))
+	}
 	for _, state := range slices.Sorted(maps.Keys(effect.Skipped)) {
 		part := fmt.Sprintf("left alone %d %s", effect.Skipped[state], state)
-		if action == flow.Retry && state == queue.Failed {
+		if (action == flow.Retry || action == flow.Reroute) && state == queue.Failed {
 			part += " (add state=failed to send those again)"
 		}
 		parts = append(parts, part)

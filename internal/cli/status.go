@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 func (a *app) status() *cobra.Command {
 	return a.withJSON(&cobra.Command{
-		Use: "status", Short: "Show the running daemon's sources, sinks and queues", Args: cobra.NoArgs,
+		Use: "status", Short: "Show the running daemon's sources, routers, sinks and queues", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			daemon, err := a.daemon()
 			if err != nil {
@@ -38,17 +39,30 @@ func (a *app) printStatus(s admin.Status) error {
 	for _, source := range s.Sources {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\n", source.Name, source.URL, source.Accepted, source.Refused)
 	}
+	heading := "\nROUTER\tWAITING\tIN HOOKS\tHELD\tFAILED\tROUTED\tHOOK ERRORS\n"
+	for _, q := range s.Queues {
+		if q.Router {
+			fmt.Fprintf(table, "%s%s\t%d\t%d\t%d\t%d\t%d\t%d\n", heading, q.Name, q.Waiting, q.InFlight, q.Held, q.Failed, q.Delivered, q.HookErrors)
+			heading = ""
+		}
+	}
 	fmt.Fprint(table, "\nSINK\tSTATE\tWAITING\tIN FLIGHT\tHELD\tAWAITING\tFAILED\tDELIVERED\n")
 	for _, q := range s.Queues {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%d\n", q.Name, q.State, q.Waiting, q.InFlight, q.Held, q.Awaiting, q.Failed, q.Delivered)
+		if q.Router {
+			continue
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%d\n", q.Name, strings.Replace(q.State, "error", "ERROR", 1), q.Waiting, q.InFlight, q.Held, q.Awaiting, q.Failed, q.Delivered)
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
 	for _, q := range s.Queues {
-		if q.Error != "" {
+		switch {
+		case q.Error != "" && q.Router:
+			a.printf("\n%s last had an error at %s: %s\n", q.Name, localTime(q.Since), q.Error)
+		case q.Error != "":
 			a.printf("\n%s is down since %s: %s\n", q.Name, localTime(q.Since), q.Error)
-		} else if q.State == "removed" {
+		case q.State == "removed":
 			a.printf("\n%s is not in the configuration; add it again to deliver its messages, or drop them\n", q.Name)
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -17,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/flow"
 	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/words"
 )
 
 func (a *app) trace() *cobra.Command {
@@ -100,8 +102,19 @@ func (a *app) printStory(n int, entries []flow.Entry) {
 			}
 			fmt.Fprintf(table, "    %s\t%s\t%s\n", to.Address, e.Queue, why)
 		}
+		if len(e.Options) > 0 && !queue.ForOutcomes(e.Queue) {
+			fmt.Fprintf(table, "      options: %s\n", describeOptions(e.Options))
+		}
 	}
 	_ = table.Flush() // a.out keeps its error
+}
+
+func describeOptions(options map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%q", words.OneLine(name, len(name)), options[name]))
+	}
+	return strings.Join(pairs, " ")
 }
 
 type storyStep struct {
@@ -115,8 +128,8 @@ func timeline(entries []flow.Entry) []storyStep {
 	seen := map[storyStep]bool{}
 	for _, e := range entries {
 		for _, event := range e.Story {
-			s := storyStep{event, e.Queue}
-			if s.At = s.At.UTC(); event.What == "accepted" {
+			s := storyStep{event, cmp.Or(event.Where, e.Queue)}
+			if s.At, s.Where = s.At.UTC(), ""; event.What == "accepted" {
 				s.where = e.Source
 			}
 			if !seen[s] {

@@ -6,6 +6,9 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/routing"
+
 	"github.com/weir/weir"
 )
 
@@ -13,9 +16,11 @@ import (
 type Config struct {
 	General
 	Sources []*Source
+	Routers []*Router
 	Sinks   []*Sink
 
-	places *places
+	places  *places
+	targets []weir.Target
 }
 
 // General are the settings outside any source or sink.
@@ -49,7 +54,7 @@ type Trace struct {
 	Max  int           `key:"max" default:"1000000" min:"1" doc:"The number of finished deliveries kept. The oldest go first, an eighth at a time."`
 }
 
-// Module is one entry under sources or sinks.
+// Module is one entry under sources, routers or sinks.
 type Module[R any] struct {
 	Name string
 	Type weir.Registration[R]
@@ -80,11 +85,37 @@ type Route struct {
 	BounceTo []weir.Target `key:"bounce_to" doc:"The sinks that get this source's bounces. The default is the same as to."`
 }
 
+// Router is a configured router.
+type Router struct {
+	Module[weir.Router]
+	Routing
+}
+
+// Routing are the keys of every router.
+type Routing struct {
+	Workers int           `key:"workers" default:"10" min:"1" max:"100000" doc:"The most hooks that run at once. A message that is held uses none."`
+	Timeout time.Duration `key:"timeout" default:"10s" min:"1ms" doc:"The time for one hook. Past it, the message is kept and tried again."`
+	To      weir.Target   `key:"to" doc:"The route of a message for which the hooks or rules name none."`
+	Persistence
+}
+
+// Bounded returns a router that has been built from this entry, within the entry's bounds.
+func (r *Router) Bounded(built weir.Router) *routing.Router {
+	return routing.New(r.Name, built, r.Workers, r.Timeout, r.To)
+}
+
 // Sink is a configured sink.
 type Sink struct {
 	Module[weir.Sink]
-	Persistence
+	Delivery
 	Inbound
+}
+
+// Delivery are the keys of every sink.
+type Delivery struct {
+	Persistence
+	ErrorAfter time.Duration `key:"error_after" default:"10s" min:"1ms" doc:"A sink that is down this long is in error, and gives its messages back to their routers."`
+	JoinWithin time.Duration `key:"join_within" default:"5m" min:"1ms" doc:"If the sink needs a long SMS whole, a part waits this long for the others. Then it goes alone."`
 }
 
 // Inbound are the keys of a sink whose peer sends messages too.
@@ -92,13 +123,13 @@ type Inbound struct {
 	To []weir.Target `key:"to" doc:"The targets of the messages that the peer sends. Without any, those are refused temporarily, so the peer keeps them."`
 }
 
-// Persistence are the keys of every sink.
+// Persistence are the keys of every sink and router.
 type Persistence struct {
 	Backoff struct {
 		Min time.Duration `key:"min" default:"5s" min:"1ms" doc:"The wait after a message's first temporary failure. It doubles each time, give or take a fifth."`
 		Max time.Duration `key:"max" default:"30m" min:"1ms" doc:"The longest such wait."`
 	} `key:"backoff"`
+	Retry       retry.Scheme  `key:"retry" doc:"What follows each code, as a list, or as the path of a retry scheme in EMG's format."`
 	ExpireAfter time.Duration `key:"expire_after" default:"5d" min:"1ms" doc:"A message expires if it is not delivered in this time, or if its receipt takes as long again."`
 	MaxAttempts int           `key:"max_attempts" min:"0" doc:"A message also expires after this many attempts. Waiting for a sink that is down uses none. 0 is no limit."`
-	JoinWithin  time.Duration `key:"join_within" default:"5m" min:"1ms" doc:"If the sink needs a long SMS whole, a part waits this long for the others. Then it goes alone."`
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/retry"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir/internal/words"
@@ -113,6 +115,11 @@ func (d *decoder) value(node *yaml.Node, key string, v reflect.Value) {
 		v.Set(reflect.ValueOf(node))
 	case t == secretType:
 		v.SetString(d.secret(node, key))
+	case t == schemeType && node.Kind == yaml.ScalarNode:
+		scheme, err := retry.ReadEMG(d.absolute(node.Value))
+		if v.Set(reflect.ValueOf(scheme)); err != nil {
+			d.blame(key, "%v", err)
+		}
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
 		d.value(node, key, v.Elem())

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/weir/weir/internal/retry"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir"
@@ -48,6 +50,7 @@ func (f field) tagged(name string) *yaml.Node {
 var (
 	durationType    = reflect.TypeFor[time.Duration]()
 	secretType      = reflect.TypeFor[weir.Secret]()
+	schemeType      = reflect.TypeFor[retry.Scheme]()
 	nodeType        = reflect.TypeFor[*yaml.Node]()
 	unmarshalerType = reflect.TypeFor[encoding.TextUnmarshaler]()
 )

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -58,6 +59,7 @@ func (f File) Load() (*Config, error) {
 	var top struct {
 		General
 		Sources *yaml.Node `key:"sources"`
+		Routers *yaml.Node `key:"routers"`
 		Sinks   *yaml.Node `key:"sinks"`
 	}
 	d := newDecoder(f.Name, f.Dir)
@@ -75,10 +77,17 @@ func (f File) Load() (*Config, error) {
 			routes.add(node{name: s.Name + "/" + user, typeName: s.Type.Name, kinds: s.Type.Back})
 		}
 	}
+	routers, _ := d.pairs(top.Routers, "routers", keepKey, 0)
+	for _, p := range routers {
+		r := new(Router)
+		decodeModule(d, "routers", p, weir.RouterTypes(), &r.Module, &r.Routing, &struct{}{})
+		c.Routers = append(c.Routers, r)
+		routes.add(node{name: r.Name, typeName: r.Type.Name, kinds: weir.Kinds, isRouter: true, mentions: d.mentions})
+	}
 	sinks, _ := d.pairs(top.Sinks, "sinks", keepKey, 0)
 	for _, p := range sinks {
 		s := new(Sink)
-		decodeModule(d, "sinks", p, weir.SinkTypes(), &s.Module, &s.Persistence, &s.Inbound)
+		decodeModule(d, "sinks", p, weir.SinkTypes(), &s.Module, &s.Delivery, &s.Inbound)
 		c.Sinks = append(c.Sinks, s)
 		// What a peer sends has not been through the sink, so it is a way of its own.
 		inbound := len(d.mentions) - len(s.To)
@@ -86,6 +95,7 @@ func (f File) Load() (*Config, error) {
 		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Back, isSource: true, mentions: d.mentions[inbound:]})
 	}
 	routes.check(d.places)
+	c.targets = slices.Sorted(maps.Keys(routes.sinks))
 	c.complete()
 	return c, d.err()
 }
@@ -167,20 +177,31 @@ func (c *Config) complete() {
 			s.BounceTo = s.To
 		}
 	}
-	for _, s := range c.Sinks {
-		// Whichever bound was given wins over the other's default.
-		backoff, minKey, maxKey := &s.Backoff, s.key+".backoff.min", s.key+".backoff.max"
-		if backoff.Min > backoff.Max && c.places.lines[minKey] > 0 && c.places.lines[maxKey] > 0 {
-			c.places.blame(minKey, "must not be above max (%v)", backoff.Max)
-		} else if c.places.lines[maxKey] == 0 {
-			backoff.Max = max(backoff.Max, backoff.Min)
+	for _, r := range c.Routers {
+		if c.places.lines["sources."+r.Name] > 0 || c.places.lines["sinks."+r.Name] > 0 {
+			c.places.blame(r.key, "a source or a sink has this name too")
 		}
+		c.completeBackoff(r.key, &r.Persistence)
+	}
+	for _, s := range c.Sinks {
+		c.completeBackoff(s.key, &s.Persistence)
 	}
 }
 
-// Modules are a configuration's sources and sinks, in its order, built and not started.
+// completeBackoff lets whichever bound was given win over the other's default.
+func (c *Config) completeBackoff(key string, p *Persistence) {
+	backoff, minKey, maxKey := &p.Backoff, key+".backoff.min", key+".backoff.max"
+	if backoff.Min > backoff.Max && c.places.lines[minKey] > 0 && c.places.lines[maxKey] > 0 {
+		c.places.blame(minKey, "must not be above max (%v)", backoff.Max)
+	} else if c.places.lines[maxKey] == 0 {
+		backoff.Max = max(backoff.Max, backoff.Min)
+	}
+}
+
+// Modules are a configuration's sources, routers and sinks, in its order, built and not started.
 type Modules struct {
 	Sources []weir.Source
+	Routers []weir.Router
 	Sinks   []weir.Sink
 }
 
@@ -190,6 +211,9 @@ func (c *Config) Build(log *slog.Logger) (Modules, error) {
 	for _, s := range c.Sources {
 		modules.Sources = append(modules.Sources, s.build(c, log.With("source", s.Name)))
 	}
+	for _, r := range c.Routers {
+		modules.Routers = append(modules.Routers, r.build(c, log.With("router", r.Name)))
+	}
 	for _, s := range c.Sinks {
 		modules.Sinks = append(modules.Sinks, s.build(c, log.With("sink", s.Name)))
 	}
@@ -197,7 +221,7 @@ func (c *Config) Build(log *slog.Logger) (Modules, error) {
 }
 
 func (m *Module[R]) build(c *Config, log *slog.Logger) R {
-	built, err := m.Type.New(m.settings, weir.Env{Name: m.Name, Hostname: c.Hostname, DataDir: string(c.Data), Log: log})
+	built, err := m.Type.New(m.settings, weir.Env{Name: m.Name, Hostname: c.Hostname, DataDir: string(c.Data), Targets: c.targets, Log: log})
 	if bad, ok := errors.AsType[*weir.KeyError](err); ok {
 		c.places.blame(join(m.key, bad.Key), "%v", bad.Err)
 	} else if err != nil {

@@ -14,7 +14,9 @@ func Reference() string {
 	table(&page, "## General", "", reflect.TypeFor[General]())
 	table(&page, "## Sources", "Each entry under `sources:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Route]())
 	typeTables[struct{}](&page, "Source", "Makes", weir.SourceTypes())
-	table(&page, "## Sinks", "Each entry under `sinks:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Persistence]())
+	table(&page, "## Routers", "Each entry under `routers:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Routing]())
+	typeTables[struct{}](&page, "Router", "Takes", weir.RouterTypes())
+	table(&page, "## Sinks", "Each entry under `sinks:` has a `type`, the keys of that type, and these.", reflect.TypeFor[Delivery]())
 	typeTables[Inbound](&page, "Sink", "Takes", weir.SinkTypes())
 	return page.String()
 }
@@ -87,7 +89,7 @@ func typeName(t reflect.Type) string {
 		return "map of " + typeName(t.Elem())
 	case t == reflect.TypeFor[weir.Listen]():
 		return "address"
-	case t.Kind() == reflect.Int:
+	case t.Kind() == reflect.Int, t.Kind() == reflect.Float64:
 		return "number"
 	case t.Kind() == reflect.Bool:
 		return "true or false"

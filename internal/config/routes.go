@@ -21,11 +21,11 @@ type mention struct {
 
 // node is a source or sink. Its type is empty if that was at fault.
 type node struct {
-	name, typeName string
-	kinds          []weir.Kind
-	isSource       bool
-	mentions       []mention
-	edges          []edge
+	name, typeName     string
+	kinds              []weir.Kind
+	isSource, isRouter bool
+	mentions           []mention
+	edges              []edge
 }
 
 // edge is a way that messages go, and the key that says so.
@@ -72,7 +72,7 @@ func (g *graph) check(p *places) {
 				p.blame(m.key, "%s is already taken by %s", m.address, listeners[at].key)
 			case m.listens:
 				listeners = append(listeners, listener{m, n})
-			case at >= 0:
+			case at >= 0 && !n.isRouter:
 				n.edges = append(n.edges, edge{m.key, listeners[at].owner})
 			}
 		}
@@ -88,7 +88,7 @@ func (g *graph) link(p *places, from *node, m mention) {
 	sink := g.sinks[m.target]
 	switch {
 	case sink == nil && slices.ContainsFunc(g.nodes, func(n *node) bool { return n.name == string(m.target) }):
-		p.blame(m.key, "%q is a source, and messages can only go to a sink, or to an account as SOURCE/USER", m.target)
+		p.blame(m.key, "%q is a source, and messages can only go to a router or a sink, or to an account as SOURCE/USER", m.target)
 	case sink == nil:
 		p.blame(m.key, "%s", words.Unknown("target", m.target, slices.Sorted(maps.Keys(g.sinks))))
 	case list != "" && slices.ContainsFunc(from.edges, func(e edge) bool { return e.to == sink && strings.HasPrefix(e.key, list+"[") }):

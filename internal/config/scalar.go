@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -50,6 +51,11 @@ func parseScalar(text string, v reflect.Value) error {
 		return err
 	case v.Kind() == reflect.String:
 		v.SetString(text)
+	case v.Kind() == reflect.Float64:
+		n, err := strconv.ParseFloat(text, 64)
+		if v.SetFloat(n); err != nil || math.IsNaN(n) {
+			return fmt.Errorf("%.80q is not a number such as 0.035", text)
+		}
 	case v.Kind() == reflect.Bool:
 		truth, ok := truths[strings.ToLower(text)]
 		if v.SetBool(truth); !ok {

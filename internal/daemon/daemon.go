@@ -84,9 +84,12 @@ func openStore(c *config.Config, options Options) (queue.Store, error) {
 
 func (d *Daemon) start(modules config.Modules) error {
 	for i, s := range d.config.Sinks {
-		d.flow.AddSink(flow.Sink{Sink: modules.Sinks[i], Name: s.Name, Kinds: s.Type.Kinds, To: names(s.To), Policy: flow.Policy{
-			MinBackoff: s.Backoff.Min, MaxBackoff: s.Backoff.Max, ExpireAfter: s.ExpireAfter, MaxAttempts: s.MaxAttempts, JoinWithin: s.JoinWithin,
-		}})
+		policy := policyOf(s.Persistence)
+		policy.JoinWithin, policy.ErrorAfter = s.JoinWithin, s.ErrorAfter
+		d.flow.AddSink(flow.Sink{Sink: modules.Sinks[i], Name: s.Name, Kinds: s.Type.Kinds, To: names(s.To), Policy: policy})
+	}
+	for i, r := range d.config.Routers {
+		d.flow.AddRouter(r.Bounded(modules.Routers[i]), policyOf(r.Persistence))
 	}
 	// The flow must be complete before the first source can submit to it.
 	intakes := make([]*flow.Intake, len(modules.Sources))
@@ -109,6 +112,10 @@ func (d *Daemon) start(modules config.Modules) error {
 		d.stopAdmin = stop
 	}
 	return err
+}
+
+func policyOf(p config.Persistence) flow.Policy {
+	return flow.Policy{MinBackoff: p.Backoff.Min, MaxBackoff: p.Backoff.Max, ExpireAfter: p.ExpireAfter, MaxAttempts: p.MaxAttempts, Retry: p.Retry}
 }
 
 func names(targets []weir.Target) []string {

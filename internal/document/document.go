@@ -16,7 +16,8 @@ import (
 	"github.com/weir/weir/internal/sms"
 )
 
-type envelope struct {
+// Envelope is a document without the content.
+type Envelope struct {
 	ID       weir.ID           `json:"id"`
 	Kind     weir.Kind         `json:"kind"`
 	Source   string            `json:"source"`
@@ -41,7 +42,7 @@ type smsKeys struct {
 	Parts  int     `json:"parts,omitempty"`
 }
 
-func (e *envelope) describeSMS(m *weir.Message) error {
+func (e *Envelope) describeSMS(m *weir.Message) error {
 	e.smsKeys = &smsKeys{Coding: m.SMS.Coding, Header: sms.AppendHeader(nil, m.SMS.Header), TLVs: []byte(m.SMS.TLVs), Part: m.Part.Index, Parts: m.Part.Total}
 	e.From = sms.Display(m.From, m.SMS.FromType)
 	for i, to := range m.To {
@@ -65,20 +66,23 @@ type Document struct {
 
 const tail = "\"}\n"
 
-// New returns a message's document.
-func New(m *weir.Message) (_ *Document, err error) {
-	e := envelope{
-		ID: m.ID, Kind: m.Kind, Source: m.Source, Received: m.Received.UTC(), User: m.Client.User,
+// NewEnvelope describes a message.
+func NewEnvelope(m *weir.Message) (e Envelope, err error) {
+	e = Envelope{
+		ID: m.ID, Kind: m.Kind, Source: m.Source, Received: m.Received.UTC(), Client: m.Client.IP(), User: m.Client.User,
 		From: m.From, To: m.Addresses(), Options: m.Options, Size: m.Content.Size(),
-	}
-	if m.Client.Addr.IsValid() {
-		e.Client = m.Client.Addr.Addr().String()
 	}
 	if m.Kind == weir.Mail {
 		e.Subject, err = mail.Subject(m.Content)
 	} else if m.SMS != nil {
 		err = e.describeSMS(m)
 	}
+	return e, err
+}
+
+// New returns a message's document.
+func New(m *weir.Message) (*Document, error) {
+	e, err := NewEnvelope(m)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package flow moves messages from sources through queues to sinks, and
+// Package flow moves messages from sources through queues and routers to sinks, and
 // outcomes back. It knows no protocol.
 //
 // The rules:
@@ -15,6 +15,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir"
@@ -39,8 +40,11 @@ type Flow struct {
 	limiter limiter
 
 	// These do not change after Start.
-	lanes map[string]*lane
-	sinks []*feedback
+	lanes   map[string]*lane
+	sinks   []*feedback
+	routers []*router
+	// lastUp is when a sink last came up, in Unix microseconds.
+	lastUp atomic.Int64
 
 	// A stop ends these three in turn: new work, then work under way, then the sinks.
 	claiming, working, running stage
@@ -140,10 +144,14 @@ func (f *Flow) Start() error {
 		if l.sink != nil {
 			f.claiming.Go(l.watch)
 		}
-		if l.handle != nil {
+		if l.capacity > 0 {
 			f.working.Go(l.dispatch)
 		}
 	}
+	for _, r := range f.routers {
+		f.running.Go(func() { r.Run(f.running.ctx) })
+	}
+	f.claiming.Go(f.watchErrors)
 	f.claiming.Go(f.sweep)
 	return nil
 }

@@ -150,6 +150,7 @@ func (l *lane) probe(ctx context.Context) bool {
 	defer cancel()
 	err := l.sink.Probe(bounded)
 	if err == nil && l.health.markUp() && !l.isAccount {
+		l.flow.lastUp.Store(time.Now().UnixMicro())
 		l.flow.log.Info("sink is up", "sink", l.name)
 	} else if err != nil && ctx.Err() == nil {
 		l.noteDown(weir.Classify(err))

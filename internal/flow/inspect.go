@@ -17,23 +17,24 @@ import (
 
 // Entry is a job as the operator sees it.
 type Entry struct {
-	ID       weir.ID       `json:"id"`
-	Kind     weir.Kind     `json:"kind"`
-	Source   string        `json:"source"`
-	Client   string        `json:"client,omitempty"`
-	User     string        `json:"user,omitempty"`
-	Received time.Time     `json:"received"`
-	Size     int64         `json:"size"`
-	From     string        `json:"from"`
-	To       []Addressee   `json:"to"`
-	Queue    string        `json:"queue"`
-	State    queue.State   `json:"state"`
-	Status   weir.Status   `json:"status"`
-	Attempts int           `json:"attempts"`
-	Next     time.Time     `json:"next_attempt,omitzero"`
-	Until    time.Time     `json:"until,omitzero"`
-	Why      string        `json:"why"`
-	Story    []queue.Event `json:"story"`
+	ID       weir.ID           `json:"id"`
+	Kind     weir.Kind         `json:"kind"`
+	Source   string            `json:"source"`
+	Client   string            `json:"client,omitempty"`
+	User     string            `json:"user,omitempty"`
+	Received time.Time         `json:"received"`
+	Size     int64             `json:"size"`
+	From     string            `json:"from"`
+	To       []Addressee       `json:"to"`
+	Options  map[string]string `json:"options,omitempty"`
+	Queue    string            `json:"queue"`
+	State    queue.State       `json:"state"`
+	Status   weir.Status       `json:"status"`
+	Attempts int               `json:"attempts"`
+	Next     time.Time         `json:"next_attempt,omitzero"`
+	Until    time.Time         `json:"until,omitzero"`
+	Why      string            `json:"why"`
+	Story    []queue.Event     `json:"story"`
 }
 
 // Addressee is a recipient and the last thing that was said about it.
@@ -64,11 +65,8 @@ func (f *Flow) Entries(ctx context.Context, selector Selector, history bool) ite
 func (f *Flow) entry(job *queue.Job) Entry {
 	m := &job.Message
 	e := Entry{
-		ID: m.ID, Kind: m.Kind, Source: m.Source, User: m.Client.User, Received: m.Received, Size: m.Content.Size(), From: visible(m.From),
-		Queue: job.Queue, State: job.State, Status: job.Status, Attempts: job.Attempts, Why: f.why(job), Story: job.Story,
-	}
-	if m.Client.Addr.IsValid() {
-		e.Client = m.Client.Addr.Addr().String()
+		ID: m.ID, Kind: m.Kind, Source: m.Source, Client: m.Client.IP(), User: m.Client.User, Received: m.Received, Size: m.Content.Size(), From: visible(m.From),
+		Queue: job.Queue, State: job.State, Status: job.Status, Attempts: job.Attempts, Why: f.why(job), Story: job.Story, Options: m.Options,
 	}
 	for i, to := range m.To {
 		e.To = append(e.To, Addressee{Address: visible(to.Address)})
@@ -121,6 +119,8 @@ func (f *Flow) why(job *queue.Job) string {
 	_, down := l.health.state()
 	wait := time.Until(job.Due).Round(time.Second)
 	switch {
+	case job.Leased && l.router != nil:
+		return "being routed"
 	case job.Leased:
 		return "being delivered"
 	case down != nil:

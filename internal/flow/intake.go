@@ -41,8 +41,13 @@ func (in *Intake) Submit(ctx context.Context, m *weir.Message) error {
 
 // SubmitAll implements [weir.Intake].
 func (in *Intake) SubmitAll(ctx context.Context, messages []*weir.Message) []error {
-	errs, jobs, now := make([]error, len(messages)), make([]*queue.Job, 0, len(messages)), time.Now()
+	errs := make([]error, len(messages))
+	in.screen(ctx, messages, errs)
+	jobs, now := make([]*queue.Job, 0, len(messages)), time.Now()
 	for i, m := range messages {
+		if in.countRefusal(errs[i]) != nil {
+			continue
+		}
 		more, err := in.appendJobs(jobs, m, in.to, queue.Event{At: now, What: "accepted"})
 		if err == nil {
 			err = in.flow.limiter.check(m.Client, m.Content.Size(), len(more)-len(jobs), true)
@@ -78,18 +83,22 @@ func (in *Intake) countRefusal(err error) error {
 	return err
 }
 
+func (in *Intake) stamp(m *weir.Message, now time.Time) {
+	if m.ID.IsZero() {
+		m.ID = weir.NewID()
+	}
+	m.Source, m.Received = in.name, now
+	for i := range m.To {
+		m.To[i].Index = i
+	}
+}
+
 // appendJobs completes a new message, and appends its first jobs.
 func (in *Intake) appendJobs(jobs []*queue.Job, m *weir.Message, targets []string, accepted queue.Event) ([]*queue.Job, error) {
 	if targets = in.flow.takers(m, targets); len(m.To) == 0 || len(targets) == 0 {
 		return nil, weir.ErrNoRoute
 	}
-	if m.ID.IsZero() {
-		m.ID = weir.NewID()
-	}
-	m.Source, m.Received = in.name, accepted.At
-	for i := range m.To {
-		m.To[i].Index = i
-	}
+	in.stamp(m, accepted.At)
 	due, story, together := later(accepted.At, m.NotBefore), []queue.Event{accepted}, len(m.To)
 	if m.Kind.OneByOne() {
 		together = 1
@@ -166,7 +175,7 @@ var errWithdrawn = &weir.Error{Class: weir.Permanent, Text: "cancelled by the se
 // Cancel implements [weir.Intake].
 func (in *Intake) Cancel(ctx context.Context, id weir.ID, pick func(*weir.Message) bool) (int, error) {
 	unsent := func(job *queue.Job) bool {
-		return job.Notice == nil && job.Message.Source == in.name &&
+		return job.Notice == nil && job.Message.Source == in.name && job.Message.To[0].Resume == "" &&
 			(job.State != queue.Awaiting || job.Awaits == queue.OtherParts) && pick(&job.Message)
 	}
 	jobs := in.flow.store.Scan(ctx, queue.Filter{ID: id, States: []queue.State{queue.Waiting, queue.Held, queue.Awaiting}})
@@ -178,10 +187,10 @@ func (in *Intake) Cancel(ctx context.Context, id weir.ID, pick func(*weir.Messag
 
 // clientName tells clients apart: by login, or else by address.
 func clientName(client weir.Client) string {
-	if client.User != "" || !client.Addr.IsValid() {
+	if client.User != "" {
 		return client.User
 	}
-	return client.Addr.Addr().String()
+	return client.IP()
 }
 
 func later(a, b time.Time) time.Time {

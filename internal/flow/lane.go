@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,8 +18,9 @@ type lane struct {
 	flow   *Flow
 	name   string
 	policy Policy
-	// handle is nil for a queue whose jobs only wait.
+	// A lane has a handler or a router, unless its jobs only wait.
 	handle   handler
+	router   *router
 	capacity int
 	// sink is what the lane's health depends on, if anything. Kinds are set if the lane is a target.
 	sink  weir.Sink
@@ -32,6 +34,11 @@ type lane struct {
 	// These keep the parts of one message, and the outcomes of one recipient, in the queue's order.
 	parts   turns.Line[string]
 	notices turns.Line[recipientID]
+
+	// reached is the due time of the job that was begun last, in Unix microseconds, or the end of time while none is due.
+	reached atomic.Int64
+	// hasStragglers is set if jobs that could be re-routed have come since that was last done.
+	hasStragglers atomic.Bool
 
 	inFlight, delivered, deferred, failed atomic.Int64
 }
@@ -65,11 +72,16 @@ func (l *lane) dispatch() {
 			<-busy
 		}
 	}
+	if l.router != nil {
+		l.flow.awaitFirstProbes()
+	}
 	for l.health.waitUntilUp(ctx) {
 		// Nothing is leased before there is room for it, so the operator and higher priorities can still get at it.
 		busy <- struct{}{}
+		l.reached.Store(math.MaxInt64)
 		job, err := store.Claim(ctx, l.name)
 		if err == nil && l.health.isUp() {
+			l.reached.Store(job.Due.UnixMicro())
 			task := l.begin(job)
 			select {
 			case tasks <- task:
@@ -112,12 +124,20 @@ func (l *lane) begin(job *queue.Job) (rest func() error) {
 		// The sink had another type when this was queued.
 		return func() error { return l.conclude(forAll(len(m.To), weir.Result{Err: weir.ErrNoRoute}), job) }
 	case l.needsOtherParts(job):
-		turn := l.parts.Take(partsKey(m))
-		return func() error {
-			defer turn.Wait().End()
-			return l.gather(job)
-		}
+		return l.inTurnOfParts(job, l.gather)
+	case l.router != nil && m.Part.Total > 0:
+		return l.inTurnOfParts(job, l.routePart)
+	case l.router != nil:
+		return func() error { return l.route(job) }
 	}
 	finish := l.attempt(job, l.handle)
 	return func() error { return l.conclude(finish(), job) }
+}
+
+func (l *lane) inTurnOfParts(job *queue.Job, do func(*queue.Job) error) func() error {
+	turn := l.parts.Take(partsKey(&job.Message))
+	return func() error {
+		defer turn.Wait().End()
+		return do(job)
+	}
 }

@@ -21,9 +21,9 @@ func (f *Flow) appendNotices(ctx context.Context, jobs []*queue.Job, leased *que
 	if s.Silent || !slices.ContainsFunc(s.Message.To, func(to weir.Recipient) bool { return to.Notify != 0 }) {
 		return jobs, nil
 	}
-	at := s.Due
-	// With several sinks, the first speaks for all until the end.
-	if s.interim != 0 && s.Branch == 0 {
+	at := s.last().At
+	// Of several sinks, only those that hand over to a carrier have news before the end.
+	if s.interim != 0 && (s.Branches == 1 || s.Results[0].Handover == weir.Awaited || s.Results[0].Handover == weir.Unconfirmed) {
 		before := len(jobs)
 		jobs = f.appendNotice(jobs, s.Job, at, func(i int) (weir.Notify, weir.Status, weir.Result) { return s.interim, weir.Pending, s.Results[i] })
 		at = at.Add(time.Duration(len(jobs)-before) * time.Microsecond)
@@ -67,13 +67,17 @@ func (f *Flow) appendNotice(jobs []*queue.Job, about *queue.Job, at time.Time, n
 	if recipients == nil {
 		return jobs
 	}
+	return append(jobs, noticeJob(about, recipients, f.outcomesQueue(&about.Message), notice))
+}
+
+func noticeJob(about *queue.Job, recipients []weir.Recipient, queueName string, notice queue.Notice) *queue.Job {
 	job := &queue.Job{
-		Message: about.Message, Queue: f.outcomesQueue(&about.Message), State: queue.Waiting, Status: weir.Pending,
-		Due: at, Since: at, Silent: true, Notice: new(notice),
-		Story: []queue.Event{{At: at, What: "outcome", Detail: string(notice.Statuses[0]) + " at " + about.Queue}},
+		Message: about.Message, Queue: queueName, State: queue.Waiting, Status: weir.Pending,
+		Due: notice.At, Since: notice.At, Silent: true, Notice: &notice,
+		Story: []queue.Event{{At: notice.At, What: "outcome", Detail: string(notice.Statuses[0]) + " at " + about.Queue}},
 	}
 	job.Message.To = recipients
-	return append(jobs, job)
+	return job
 }
 
 func (f *Flow) outcomesQueue(m *weir.Message) string {
@@ -86,11 +90,7 @@ func (f *Flow) outcomesQueue(m *weir.Message) string {
 // tell is the handler of a source's queue of outcomes.
 func (in *Intake) tell(ctx context.Context, job *queue.Job) ([]weir.Result, error) {
 	m, notice := &job.Message, job.Notice
-	outcomes := make([]weir.Outcome, len(m.To))
-	for i, to := range m.To {
-		outcomes[i] = weir.Outcome{Recipient: to, Status: notice.Statuses[i], Sink: notice.Sink, At: notice.At, Result: notice.Results[i]}
-	}
-	reply, err := in.source.Hear(ctx, m, outcomes)
+	reply, err := in.source.Hear(ctx, m, job.Outcomes())
 	if err != nil || reply == nil {
 		return nil, err
 	}

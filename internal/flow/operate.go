@@ -18,6 +18,7 @@ const (
 	Hold    Action = "hold"
 	Release Action = "release"
 	Retry   Action = "retry"
+	Reroute Action = "reroute"
 	Drop    Action = "drop"
 )
 
@@ -25,11 +26,12 @@ const byOperator = "by the operator"
 
 var actions = map[Action]struct {
 	appliesTo []queue.State
-	change    func(next *queue.Job) step
+	change    func(f *Flow, next *queue.Job) step
 }{
 	Hold:    {[]queue.State{queue.Waiting}, hold},
 	Release: {[]queue.State{queue.Held}, release},
-	Retry:   {[]queue.State{queue.Waiting, queue.Failed}, retry},
+	Retry:   {[]queue.State{queue.Waiting, queue.Failed}, tryAgain},
+	Reroute: {queue.Live, reroute},
 	Drop:    {queue.Live, drop},
 }
 
@@ -39,21 +41,25 @@ func (f *Flow) Apply(ctx context.Context, name Action, selector Selector) (Effec
 	if !ok {
 		return Effect{}, fmt.Errorf("there is no action %q", name)
 	}
-	skipped, queues := map[queue.State]int{}, map[string]bool{}
+	skipped, unrouted, queues := map[queue.State]int{}, 0, map[string]bool{}
 	chosen := func(job *queue.Job) bool {
 		// The sender of a failed message has been told so; a broad retry must not send it after all.
-		unasked := name == Retry && job.State == queue.Failed && !selector.asksForFailed()
-		if unasked || !slices.Contains(action.appliesTo, job.State) {
+		unasked := (name == Retry || name == Reroute) && job.State == queue.Failed && !selector.asksForFailed()
+		if unasked || name == Reroute && job.Awaits != queue.OtherParts && job.State == queue.Awaiting || !slices.Contains(action.appliesTo, job.State) {
 			skipped[job.State]++
+			return false
+		}
+		if name == Reroute && !f.hasRouter(job) {
+			unrouted++
 			return false
 		}
 		queues[job.Queue] = true
 		return true
 	}
 	effect, err := f.changeEach(ctx, f.selected(ctx, selector, queue.Live), chosen, func(job *queue.Job) error {
-		return f.settle(job, action.change(successor(job)))
+		return f.settle(job, action.change(f, successor(job)))
 	})
-	effect.Skipped = skipped
+	effect.Skipped, effect.Unrouted = skipped, unrouted
 	for queueName := range queues {
 		if l := f.lanes[queueName]; l != nil && name == Retry && !l.health.isUp() {
 			nudge(l.health.hurry)
@@ -62,30 +68,50 @@ func (f *Flow) Apply(ctx context.Context, name Action, selector Selector) (Effec
 	return effect, err
 }
 
-func hold(next *queue.Job) step { return move(next, queue.Held, "held", byOperator) }
+func hold(_ *Flow, next *queue.Job) step { return move(next, queue.Held, "held", byOperator) }
 
-func release(next *queue.Job) step {
-	// Time on hold does not count towards expiry.
-	next.Since = next.Since.Add(max(0, time.Since(later(next.Due, next.Since))))
-	s := move(next, queue.Waiting, "released", byOperator)
-	s.Due = later(s.Due, next.Message.NotBefore)
-	return s
+func release(_ *Flow, next *queue.Job) step {
+	excuseHold(next)
+	return makeDue(next, "released", byOperator)
 }
 
-func retry(next *queue.Job) step {
-	if next.State == queue.Failed {
-		next.Status, next.Since, next.Attempts, next.Results = weir.Pending, time.Now(), 0, nil
-		next.Joined, next.Alone, next.Message.To = false, false, slices.Clone(next.Message.To)
-		for i := range next.Message.To {
-			next.Message.To[i].Resume = ""
-		}
+func tryAgain(_ *Flow, next *queue.Job) step {
+	revive(next)
+	return makeDue(next, "retried", byOperator)
+}
+
+func reroute(f *Flow, next *queue.Job) step {
+	if revive(next); next.State == queue.Held {
+		excuseHold(next)
 	}
-	return move(next, queue.Waiting, "retried", byOperator)
+	return f.reroute(next, byOperator)
+}
+
+// revive gives a failed job a fresh lifetime.
+func revive(next *queue.Job) {
+	if next.State == queue.Failed {
+		next.Status, next.Since = weir.Pending, time.Now()
+		beginAgain(next)
+	}
+}
+
+// beginAgain forgets a job's attempts, and how far they came.
+func beginAgain(next *queue.Job) {
+	next.Attempts, next.Results, next.Joined, next.Alone = 0, nil, false, false
+	next.Message.To = slices.Clone(next.Message.To)
+	for i := range next.Message.To {
+		next.Message.To[i].Resume = ""
+	}
+}
+
+// excuseHold keeps the time on hold from counting towards expiry.
+func excuseHold(next *queue.Job) {
+	next.Since = next.Since.Add(max(0, time.Since(later(next.Due, next.Since))))
 }
 
 var errDropped = &weir.Error{Class: weir.Permanent, Text: "dropped " + byOperator}
 
-func drop(next *queue.Job) step {
+func drop(_ *Flow, next *queue.Job) step {
 	if next.State == queue.Failed {
 		return move(next, queue.Done, "removed", "from the failed list, "+byOperator)
 	}

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -65,6 +67,9 @@ func (l *lane) seizeOthers(job *queue.Job, key string) ([]*queue.Job, error) {
 	if err != nil || slices.Contains(parts, nil) || !slices.Contains(parts, job) {
 		return nil, err
 	}
+	if stale, err := l.hasLeftOver(ctx, parts, key); stale || err != nil {
+		return nil, err
+	}
 	var seized []*queue.Job
 	for _, part := range parts {
 		if part == job {
@@ -87,13 +92,44 @@ func (l *lane) seizeOthers(job *queue.Job, key string) ([]*queue.Job, error) {
 	return nil, err
 }
 
-// partsDeadline is when a part gives up on the others. Those cannot come while the sink is down.
+// hasLeftOver reports whether the earliest of a full set of parts repeats one of
+// the last message with this key, which the rest do not: a peer sent it twice.
+func (l *lane) hasLeftOver(ctx context.Context, parts []*queue.Job, key string) (bool, error) {
+	name := l.name + " " + key
+	last, err := l.flow.store.Note(ctx, name)
+	var sums []byte
+	earliest := 0
+	for i, part := range parts {
+		sum := crc32.NewIEEE()
+		err = cmp.Or(err, weir.WriteContent(sum, part.Message.Content))
+		sums = sum.Sum(sums)
+		if part.Message.Received.Before(parts[earliest].Message.Received) {
+			earliest = i
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	// A message may well begin as the last did, so the first part is never suspect.
+	at := earliest * crc32.Size
+	if earliest > 0 && len(last) == len(sums) && last != string(sums) && last[at:][:crc32.Size] == string(sums[at:][:crc32.Size]) {
+		return true, nil
+	}
+	return false, l.flow.store.SetNote(ctx, name, string(sums), time.Now().Add(2*l.policy.JoinWithin))
+}
+
+// partsDeadline is when a part gives up on the others. Those cannot come while
+// the sink is down, nor before its queue has got to those that came in time.
 func (l *lane) partsDeadline(job *queue.Job) time.Time {
 	upSince, down := l.health.state()
 	if down != nil {
 		upSince = time.Now()
 	}
-	return later(job.Due, upSince).Add(l.policy.JoinWithin)
+	deadline := later(job.Due, upSince).Add(l.policy.JoinWithin)
+	if l.reached.Load() < job.Since.Add(l.policy.JoinWithin).UnixMicro() {
+		return later(deadline, time.Now().Add(time.Second))
+	}
+	return deadline
 }
 
 func goAlone(next *queue.Job) step {

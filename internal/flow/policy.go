@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weir/weir/internal/retry"
+
 	"github.com/weir/weir/internal/queue"
 )
 
@@ -16,6 +18,10 @@ type Policy struct {
 	MaxAttempts int
 	// JoinWithin is how long a part waits for the others.
 	JoinWithin time.Duration
+	// ErrorAfter is how long a sink is down before it gives its jobs back. Zero is never.
+	ErrorAfter time.Duration
+	// Retry has the last word on the codes that it lists.
+	Retry retry.Scheme
 }
 
 // backoff returns the wait after the given number of attempts. A fifth either

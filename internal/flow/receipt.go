@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"runtime"
@@ -74,17 +75,23 @@ func (l *lane) resolve(ctx context.Context, receipt weir.Receipt) error {
 		return err
 	}
 	pause(ctx, responseLead)
-	if len(r.IDs) > 1 {
-		if found, err := l.match(ctx, r.IDs, r); found || err != nil {
+	if found, err := l.match(ctx, r.IDs[1:], r); found || err != nil {
+		return err
+	}
+	for _, id := range r.IDs {
+		if found, err := l.applyOrKeep(ctx, id, r); found || err != nil {
 			return err
 		}
 	}
-	key := receiptKey(r.IDs[0])
-	defer l.receipts.turns.Take(key).Wait().End()
-	if found, err := l.apply(ctx, r.IDs[0], r); found || err != nil {
-		return err
+	return nil
+}
+
+func (l *lane) applyOrKeep(ctx context.Context, id string, r heardReceipt) (found bool, err error) {
+	defer l.receipts.turns.Take(receiptKey(id)).Wait().End()
+	if found, err = l.apply(ctx, id, r); found || err != nil {
+		return found, err
 	}
-	return l.keepStray(ctx, key, r)
+	return false, l.keepStray(ctx, id, r)
 }
 
 // matchPromptly is the first try, under the likeliest id.
@@ -101,7 +108,7 @@ func (l *lane) matchPromptly(ctx context.Context, r *heardReceipt) (bool, error)
 // settleWithReceipt spares a write if the receipt is on the heels of the response. It runs in the turn of the key.
 func (l *lane) settleWithReceipt(job *queue.Job, sent step) (done bool, err error) {
 	if sent.State != queue.Awaiting || sent.Awaits != queue.ItsReceipt || len(sent.Message.To) > 1 ||
-		sent.Message.To[0].Notify&(weir.OnHandover|weir.OnProgress) != 0 {
+		sent.Message.To[0].Notify&(weir.OnHandover|weir.OnProgress) != 0 || l.flow.watchers(job, weir.AfterSend) != nil {
 		return false, nil
 	}
 	runtime.Gosched()
@@ -131,7 +138,7 @@ func (l *lane) apply(ctx context.Context, id string, r heardReceipt) (found bool
 		}
 	}
 	candidates, err := l.awaiting(ctx, l.name, receiptKey(id))
-	for _, job := range chooseDelivery(candidates, id) {
+	for _, job := range chooseDelivery(candidates, id, r.Status) {
 		applied, failure := l.applyTo(ctx, job, r)
 		found, err = found || applied, errors.Join(err, failure)
 	}
@@ -139,7 +146,7 @@ func (l *lane) apply(ctx context.Context, id string, r heardReceipt) (found bool
 }
 
 // chooseDelivery picks from jobs with one key, oldest first. It returns several only if they were sent as one.
-func chooseDelivery(jobs []*queue.Job, id string) []*queue.Job {
+func chooseDelivery(jobs []*queue.Job, id string, status weir.Status) []*queue.Job {
 	inexact := func(j *queue.Job) bool { return j.Results[0].PeerID != id }
 	if exact := slices.DeleteFunc(slices.Clone(jobs), inexact); len(exact) > 0 {
 		jobs = exact
@@ -148,7 +155,10 @@ func chooseDelivery(jobs []*queue.Job, id string) []*queue.Job {
 	}
 	// A peer that uses an id again has forgotten the old one, unless both are of the same moment.
 	latest := jobs[len(jobs)-1].Due
-	chosen := jobs[slices.IndexFunc(jobs, func(j *queue.Job) bool { return latest.Sub(j.Due) <= sameMoment })]
+	jobs = slices.DeleteFunc(jobs, func(j *queue.Job) bool { return latest.Sub(j.Due) > sameMoment })
+	// Those are reported on in the order in which they left, and each is held up once before any is twice.
+	slices.SortFunc(jobs, func(a, b *queue.Job) int { return bytes.Compare(a.Message.ID[:], b.Message.ID[:]) })
+	chosen := jobs[max(0, slices.IndexFunc(jobs, func(j *queue.Job) bool { return status != weir.Pending || j.Results[0].Report == nil }))]
 	return slices.DeleteFunc(jobs, func(j *queue.Job) bool {
 		return j != chosen && (!j.Joined || !chosen.Joined || partsKey(&j.Message) != partsKey(&chosen.Message))
 	})
@@ -166,15 +176,18 @@ func (l *lane) applyTo(ctx context.Context, job *queue.Job, r heardReceipt) (boo
 	return true, l.flow.settle(job, r.stepFor(successor(job)))
 }
 
-func (r heardReceipt) stepFor(next *queue.Job) step {
+func (r heardReceipt) stepFor(next *queue.Job) (s step) {
 	if r.Result.PeerID = next.Results[0].PeerID; r.Status == weir.Pending {
 		r.Result.Handover = weir.Awaited
 	}
 	if next.Results = forAll(len(next.Message.To), r.Result); r.Status != weir.Pending {
-		return end(next, r.Status)
+		s = end(next, r.Status)
+	} else {
+		sent := next.Due
+		s = move(next, queue.Awaiting, "on its way", r.Result.Text())
+		s.interim, s.Due = weir.OnProgress, sent
 	}
-	s := move(next, queue.Awaiting, "on its way", r.Result.Text())
-	s.interim = weir.OnProgress
+	s.hook = weir.AfterDLR
 	return s
 }
 

@@ -22,7 +22,7 @@ const SelectorHelp = `A selector is a list of terms. A message must match them a
   ADDRESS          its sender or a recipient; * is a wildcard, @domain means *@domain
   from=ADDRESS     its sender; from= selects bounces
   to=ADDRESS       a recipient
-  sink=NAME        its queue
+  sink=NAME        its queue: a sink or a router
   source=NAME      where it came in
   user=NAME        who logged in to send it
   state=STATE      waiting, held, awaiting or failed
@@ -153,11 +153,7 @@ func (f *Flow) checkQueueName(ctx context.Context, name string) error {
 	if _, leftOver := depths[name]; leftOver || err != nil {
 		return err
 	}
-	var names []string
-	for _, b := range f.sinks {
-		names = append(names, b.lane.name)
-	}
-	return errors.New(words.Unknown("sink", name, names))
+	return errors.New(words.Unknown("sink", name, f.targets()))
 }
 
 // hasError reports whether a job's last error has the text, or that which keeps its sink down.

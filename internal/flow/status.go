@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/words"
 )
 
 // Status is the flow at a glance. Its counters begin at the start.
@@ -16,13 +17,16 @@ type Status struct {
 	Queues  []QueueStatus `json:"queues"`
 }
 
-// QueueStatus describes a sink, or another queue while that holds jobs.
+// QueueStatus describes a sink or a router, or another queue while that holds jobs.
 type QueueStatus struct {
 	Name string `json:"name"`
-	// State is "up", "down", or "removed" for a queue that the configuration no longer has.
-	State string    `json:"state"`
-	Since time.Time `json:"since,omitzero"`
-	Error string    `json:"error,omitempty"`
+	// State is "up", "down", "error" once that has lasted, or "removed" for a queue that the configuration no longer has.
+	State  string `json:"state"`
+	Router bool   `json:"router,omitempty"`
+	// Since and Error tell of the outage of a sink, or of the last of a router's HookErrors.
+	HookErrors int64     `json:"hook_errors,omitempty"`
+	Since      time.Time `json:"since,omitzero"`
+	Error      string    `json:"error,omitempty"`
 	queue.Depth
 	InFlight  int64 `json:"in_flight"`
 	Delivered int64 `json:"delivered"`
@@ -37,7 +41,7 @@ func (f *Flow) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	for name, l := range f.lanes {
-		if _, listed := depths[name]; !listed && l.sink != nil && !l.isAccount {
+		if _, listed := depths[name]; !listed && l.kinds != nil && !l.isAccount {
 			depths[name] = queue.Depth{}
 		}
 	}
@@ -45,15 +49,27 @@ func (f *Flow) Status(ctx context.Context) (Status, error) {
 	for _, name := range slices.Sorted(maps.Keys(depths)) {
 		q := QueueStatus{Name: name, State: "removed", Depth: depths[name]}
 		if l := f.lanes[name]; l != nil {
-			since, down := l.health.state()
-			if q.State, q.Since = "up", since; down != nil {
-				q.State, q.Error = "down", down.Error()
-			}
-			q.InFlight, q.Delivered, q.Deferrals, q.Failures = l.inFlight.Load(), l.delivered.Load(), l.deferred.Load(), l.failed.Load()
+			l.describe(&q)
 		}
 		status.Queues = append(status.Queues, q)
 	}
 	return status, nil
+}
+
+func (l *lane) describe(q *QueueStatus) {
+	since, down := l.health.state()
+	if q.State, q.Since = "up", since; down != nil {
+		q.State, q.Error = "down", down.Error()
+	}
+	if l.isInError() {
+		q.State = "error"
+	}
+	if q.Router = l.router != nil; q.Router {
+		if last := l.router.lastError.Load(); last != nil {
+			q.HookErrors, q.Since, q.Error = l.router.errors.Load(), last.at, words.OneLine(last.err.Error(), 1000)
+		}
+	}
+	q.InFlight, q.Delivered, q.Deferrals, q.Failures = l.inFlight.Load(), l.delivered.Load(), l.deferred.Load(), l.failed.Load()
 }
 
 // Counts returns how many messages the source has had accepted and refused since the start.

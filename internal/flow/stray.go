@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/internal/queue"
 )
 
-// A stray is a receipt that no delivery awaits yet. It is kept as a job, whose addressees are its ids.
+// A stray is a receipt that no delivery awaits yet. It is kept as a job, whose addressee is its id.
 const (
 	straysPrefix = "receipts:"
 	// keepStrays outlasts the wait for a response, and a long message's retries of its later parts.
@@ -18,15 +18,13 @@ const (
 
 func straysQueue(sink string) string { return straysPrefix + sink }
 
-func (l *lane) keepStray(ctx context.Context, key string, r heardReceipt) error {
+func (l *lane) keepStray(ctx context.Context, id string, r heardReceipt) error {
 	stray := &queue.Job{
 		Message: weir.Message{ID: weir.NewID(), Kind: "receipt", Source: l.name, Received: r.at, Content: weir.Bytes(nil)},
-		Queue:   straysQueue(l.name), Awaits: queue.ItsDelivery, Key: key,
-		Status: r.Status, Results: forAll(len(r.IDs), r.Result), Silent: true,
+		Queue:   straysQueue(l.name), Awaits: queue.ItsDelivery, Key: receiptKey(id),
+		Status: r.Status, Results: []weir.Result{r.Result}, Silent: true,
 	}
-	for i, id := range r.IDs {
-		stray.Message.To = append(stray.Message.To, weir.Recipient{Address: id, Index: i})
-	}
+	stray.Message.To = []weir.Recipient{{Address: id}}
 	move(stray, queue.Awaiting, "accepted", "no delivery has this id yet")
 	l.receipts.strays.Add(1)
 	err := l.flow.store.Add(ctx, stray)

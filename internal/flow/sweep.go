@@ -44,7 +44,9 @@ func (w *deadlineWatch) note(deadline time.Time) {
 func (f *Flow) noteDeadlines(jobs []*queue.Job) {
 	for _, job := range jobs {
 		if l := f.lanes[job.Queue]; l != nil && l.watches[job.State] != nil {
-			l.watches[job.State].note(l.deadline(job))
+			if l.watches[job.State].note(l.deadline(job)); len(job.Via) > 0 && l.isInError() && f.mayReroute(job) {
+				l.hasStragglers.Store(true)
+			}
 		}
 	}
 }
@@ -96,6 +98,8 @@ type Effect struct {
 	Busy int64 `json:"busy"`
 	// Skipped jobs were selected, but in a state that the change does not apply to.
 	Skipped map[queue.State]int `json:"skipped,omitempty"`
+	// Unrouted jobs were to be re-routed, but have passed no router.
+	Unrouted int `json:"unrouted,omitempty"`
 }
 
 // changeEach leases each chosen job and passes it to change, which must end the lease.

@@ -81,23 +81,24 @@ func (m *outcomeMerger) add(job *queue.Job) {
 		if len(job.Results) > 0 {
 			outcome.Result = job.Results[i]
 		}
-		if known, ok := m.byIndex[to.Index]; !ok || weight(outcome.Status) > weight(known.Status) {
+		if known, ok := m.byIndex[to.Index]; !ok || weight(outcome) > weight(known) {
 			m.byIndex[to.Index] = outcome
 		}
 	}
 }
 
-func weight(status weir.Status) int {
-	switch status {
-	case weir.Cancelled:
-		return -1
-	case weir.Delivered:
+func weight(o weir.Outcome) int {
+	switch {
+	case o.Status == weir.Cancelled:
 		return 0
-	case weir.Pending:
+	case o.Status == weir.Delivered && o.Handover != weir.Unconfirmed:
 		return 1
-	default:
+	case o.Status == weir.Delivered:
 		return 2
+	case o.Status == weir.Pending:
+		return 3
 	}
+	return 4
 }
 
 func (m *outcomeMerger) outcomes() []weir.Outcome {

@@ -57,6 +57,11 @@ type Job struct {
 	// Branch says which of the message's Branches (its source's targets) the job serves.
 	Branch, Branches int
 
+	// Via are the routers that it has passed. Left are the sinks that it was
+	// re-routed from, last at LeftAt. Decided is the time of the last [Decision] that a part followed.
+	Via, Left       []string
+	LeftAt, Decided time.Time
+
 	Status weir.Status
 	// Results are those of the last attempt, one for each recipient, or none.
 	Results []weir.Result
@@ -64,7 +69,7 @@ type Job struct {
 	Silent bool
 	// Joined is set on a part that was sent as one message with the others, and Alone on one that gave up on them.
 	Joined, Alone bool
-	// Notice is set on a job whose duty is to tell the source an outcome.
+	// Notice is set on a job whose duty is to tell an outcome.
 	Notice *Notice
 	Story  []Event
 
@@ -74,8 +79,9 @@ type Job struct {
 	Leased bool
 }
 
-// Notice is the end of another job, on its way to the source.
+// Notice is the end of another job, on its way to the source, or to a router's Hook.
 type Notice struct {
+	Hook weir.Hook
 	Sink string
 	At   time.Time
 	// There is a status and a result for each recipient.
@@ -83,11 +89,22 @@ type Notice struct {
 	Results  []weir.Result
 }
 
+// Outcomes returns what a job with a notice has to tell.
+func (j *Job) Outcomes() []weir.Outcome {
+	n, outcomes := j.Notice, make([]weir.Outcome, len(j.Message.To))
+	for i, to := range j.Message.To {
+		outcomes[i] = weir.Outcome{Recipient: to, Status: n.Statuses[i], Sink: n.Sink, At: n.At, Result: n.Results[i]}
+	}
+	return outcomes
+}
+
 // Event is one step in a job's story.
 type Event struct {
 	At     time.Time `json:"at"`
 	What   string    `json:"what"`
 	Detail string    `json:"detail,omitempty"`
+	// Where is the queue that it happened in, if the job has left that since.
+	Where string `json:"where,omitempty"`
 }
 
 // Matches reports whether the job passes the filter.

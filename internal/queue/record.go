@@ -44,12 +44,20 @@ func (c *coder) job(j *Job) {
 	number(c, &j.Attempts)
 	number(c, &j.Branch)
 	number(c, &j.Branches)
+	for _, names := range [...]*[]string{&j.Via, &j.Left} {
+		for i := range list(c, names) {
+			text(c, &(*names)[i])
+		}
+	}
+	c.time(&j.LeftAt)
+	c.time(&j.Decided)
 	text(c, &j.Status)
 	c.results(&j.Results)
 	c.flag(&j.Silent)
 	c.flag(&j.Joined)
 	c.flag(&j.Alone)
 	if optional(c, &j.Notice) {
+		text(c, &j.Notice.Hook)
 		text(c, &j.Notice.Sink)
 		c.time(&j.Notice.At)
 		for i := range list(c, &j.Notice.Statuses) {
@@ -61,6 +69,7 @@ func (c *coder) job(j *Job) {
 		c.time(&j.Story[i].At)
 		text(c, &j.Story[i].What)
 		text(c, &j.Story[i].Detail)
+		text(c, &j.Story[i].Where)
 	}
 }
 

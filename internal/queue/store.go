@@ -11,6 +11,7 @@ import (
 	"errors"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/weir/weir"
 )
@@ -39,10 +40,17 @@ type Store interface {
 	// that are Done go to the history. The content goes with the message's last
 	// live job. A crash leaves the job, its successors, or both; never neither.
 	Settle(ctx context.Context, job *Job, successors ...*Job) error
+	// SettleSoon is Settle for a step that does no harm if a crash undoes it. It need
+	// not wait for the sync, which is due at once and comes before that of any later write.
+	SettleSoon(ctx context.Context, job *Job, successors ...*Job) error
 	// Tally changes, atomically, a note that the jobs of a leased job's message
 	// share. The note starts empty, is durable with the next Settle, and goes with
 	// the content. The function may be called more than once.
 	Tally(ctx context.Context, job *Job, change func(note []byte) []byte) error
+	// SetNote keeps a text under a name for a time. It is durable with the next Settle.
+	SetNote(ctx context.Context, name, text string, until time.Time) error
+	// Note returns that text, or nothing.
+	Note(ctx context.Context, name string) (string, error)
 
 	// Scan yields the jobs that match, in bounded memory. The content of a job
 	// that is not leased may be gone by the time it is opened.

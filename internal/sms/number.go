@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/weir/weir"
 )
@@ -16,8 +15,11 @@ var (
 	Alphanumeric  = weir.NumberType{TON: 5}
 )
 
-// LongestAddress is what SMPP's fields hold.
-const LongestAddress = 20
+// The longest address that SMPP's fields hold, and the longest name that a handset is sent.
+const (
+	LongestAddress = 20
+	LongestName    = 11
+)
 
 // IsDigits reports whether text has digits and nothing else.
 func IsDigits(text string) bool {
@@ -57,8 +59,8 @@ func ParseSender(text string) (string, weir.NumberType, error) {
 	if IsDigits(text) || strings.HasPrefix(text, "+") && strings.Trim(text, "+0123456789 -") == "" {
 		return ParseNumber(text)
 	}
-	if text == "" || len(text) > LongestAddress || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return "", weir.NumberType{}, fmt.Errorf("%.40q is neither a number nor a name of up to %d bytes", text, LongestAddress)
+	if septets, ok := Encode(text, weir.GSM); !ok || text == "" || len(septets) > LongestName || strings.ContainsFunc(text, unicode.IsControl) {
+		return "", weir.NumberType{}, fmt.Errorf("%.40q is neither a number nor a name of up to %d GSM characters", text, LongestName)
 	}
 	return text, Alphanumeric, nil
 }

@@ -87,8 +87,3 @@ func StateOf(o weir.Outcome) State {
 	}
 	return Rejected
 }
-
-// IsUnconfirmed reports whether a carrier took the message and was not asked what became of it.
-func IsUnconfirmed(o weir.Outcome) bool {
-	return o.Status == weir.Delivered && o.Handover == weir.Relayed && o.PeerID != ""
-}

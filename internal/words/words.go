@@ -80,3 +80,8 @@ func Printable(text string, limit int) string {
 	}, text)
 	return text[:min(len(text), limit)]
 }
+
+// OneLine returns text without control characters, cut at a number of bytes.
+func OneLine(text string, limit int) string {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text[:min(len(text), limit)], "?"), unicode.IsControl), " ")
+}

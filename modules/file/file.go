@@ -16,7 +16,7 @@ import (
 func init() {
 	weir.RegisterSink(weir.Type[Settings, weir.Sink]{
 		Name: "file", Summary: "Writes mail to a Maildir, and other messages to JSON Lines files.",
-		Kinds: []weir.Kind{weir.Mail, weir.SMS, weir.Report}, New: New,
+		Kinds: weir.Kinds, New: New,
 	})
 }
 

@@ -82,8 +82,8 @@ func (s *source) fail(w http.ResponseWriter, err error) {
 	shown, ok := errors.AsType[*refusal](err)
 	switch {
 	case ok:
-	case errors.Is(err, weir.ErrNoRoute):
-		shown, ok = &refusal{http.StatusUnprocessableEntity, weir.ErrNoRoute.Text}, true
+	case weir.Classify(err).Class == weir.Permanent:
+		shown, ok = &refusal{http.StatusUnprocessableEntity, weir.Classify(err).Text}, true
 	case errors.Is(err, weir.ErrThrottled):
 		shown = &refusal{http.StatusTooManyRequests, weir.ErrThrottled.Text}
 	case errors.Is(err, weir.ErrFull):

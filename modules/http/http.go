@@ -1,4 +1,5 @@
-// Package http is the source http, a JSON API and Kannel's sendsms, and the sink http, a webhook.
+// Package http is the source http, a JSON API and Kannel's sendsms, the router http,
+// which posts hooks, and the sink http, a webhook.
 package http
 
 import "github.com/weir/weir"
@@ -7,7 +8,8 @@ func init() {
 	weir.RegisterSource(weir.Type[SourceSettings, weir.Source]{
 		Name: "http", Summary: "Takes messages in over a JSON API, and over Kannel's /cgi-bin/sendsms.", Kinds: []weir.Kind{weir.Mail, weir.SMS}, New: NewSource,
 	})
+	weir.RegisterRouter(weir.Type[RouterSettings, weir.Router]{Name: "http", Summary: "Posts the hooks to a service, as JSON.", Kinds: weir.Kinds, New: NewRouter})
 	weir.RegisterSink(weir.Type[SinkSettings, weir.Sink]{
-		Name: "http", Summary: "Posts each message to a URL.", Kinds: []weir.Kind{weir.Mail, weir.SMS, weir.Report}, New: NewSink,
+		Name: "http", Summary: "Posts each message to a URL.", Kinds: weir.Kinds, New: NewSink,
 	})
 }

@@ -28,7 +28,7 @@ func (s *source) sendSMS(w http.ResponseWriter, r *http.Request) {
 	case isRefusal:
 		status, text = refused.status, refused.Text
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-	case errors.Is(err, weir.ErrNoRoute):
+	case err != nil && weir.Classify(err).Class == weir.Permanent:
 		status, text = http.StatusForbidden, "Not routable. Do not try again."
 	case err != nil:
 		status, text = http.StatusServiceUnavailable, "Temporal failure, try again later."

@@ -4,42 +4,30 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/document"
 	"github.com/weir/weir/internal/sms"
-	"github.com/weir/weir/internal/tlsconf"
 	"github.com/weir/weir/modules/http/kannel"
 )
 
 // SinkSettings configure the sink.
 type SinkSettings struct {
-	URL       weir.URL               `key:"url" required:"true" doc:"Where to post. Redirects are not followed."`
-	Format    string                 `key:"format" default:"json" oneof:"json kannel kannel_utf8" doc:"With kannel, an SMS is a GET of the URL with Kannel's escapes in its query filled in. With kannel_utf8, UCS-2 is given as UTF-8 too."`
-	Headers   map[string]weir.Secret `key:"headers" doc:"Header fields for each request, such as Authorization."`
-	Username  string                 `key:"username" doc:"For HTTP Basic authentication."`
-	Password  weir.Secret            `key:"password" doc:"The password for that."`
-	Plaintext bool                   `key:"plaintext" doc:"Send a password or an Authorization field without TLS off loopback."`
-	tlsconf.Client
+	URL    weir.URL `key:"url" required:"true" doc:"Where to post. Redirects are not followed."`
+	Format string   `key:"format" default:"json" oneof:"json kannel kannel_utf8" doc:"With kannel, an SMS is a GET of the URL with Kannel's escapes in its query filled in. With kannel_utf8, UCS-2 is given as UTF-8 too."`
+	Credentials
 	Connections int           `key:"connections" default:"20" min:"1" max:"10000" doc:"The most requests at once."`
 	Timeout     time.Duration `key:"timeout" default:"1m" min:"1ms" doc:"The wait for one whole request and its answer."`
 }
 
-const dialTimeout = 20 * time.Second
-
 type sink struct {
 	sms.Whole
 	*SinkSettings
-	header    http.Header
-	transport *http.Transport
+	*peer
 	// pause is set while the peer's Retry-After holds.
 	pause atomic.Pointer[pause]
 }
@@ -53,37 +41,8 @@ var _ weir.JoiningSink = (*sink)(nil)
 
 // NewSink builds the sink.
 func NewSink(settings *SinkSettings, _ weir.Env) (weir.Sink, error) {
-	tlsConfig, err := settings.Config(settings.URL.Hostname())
-	if err != nil {
-		return nil, err
-	}
-	template := http.Request{Header: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"weir"}}}
-	if user := settings.URL.User; user != nil || settings.Username != "" {
-		password, _ := user.Password()
-		template.SetBasicAuth(cmp.Or(settings.Username, user.Username()), cmp.Or(settings.Password.Reveal(), password))
-	} else if settings.Password != "" {
-		return nil, weir.BadKey("password", "needs a username")
-	}
-	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
-		value := settings.Headers[name].Reveal()
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, weir.BadKey("headers."+name, "the name or the value has a character that a header cannot have")
-		}
-		template.Header.Set(name, value)
-	}
-	if template.Header.Get("Authorization") != "" && settings.URL.Scheme == "http" && !settings.URL.Address().IsLoopback() && !settings.Plaintext {
-		return nil, weir.BadKey("url", "passwords are not sent in the clear off loopback; use https, or plaintext: true on a private network")
-	}
-	return &sink{SinkSettings: settings, header: template.Header, transport: newTransport(tlsConfig, settings.Connections)}, nil
-}
-
-// newTransport uses no proxy, whatever the environment says.
-func newTransport(tlsConfig *tls.Config, idle int) *http.Transport {
-	return &http.Transport{
-		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSClientConfig: tlsConfig, TLSHandshakeTimeout: dialTimeout,
-		MaxIdleConnsPerHost: idle, IdleConnTimeout: 30 * time.Second,
-		DisableCompression: true, MaxResponseHeaderBytes: 64 << 10, WriteBufferSize: 16 << 10,
-	}
+	p, err := settings.peer(settings.URL, settings.Connections)
+	return &sink{SinkSettings: settings, peer: p}, err
 }
 
 func (s *sink) Concurrency() int { return s.Connections }

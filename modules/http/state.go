@@ -36,7 +36,7 @@ func stateOf(m *weir.Message, o weir.Outcome) recipientState {
 		state.Error = o.Err.Text
 	case o.Err != nil:
 		state.Error = o.Err.Reply()
-	case sms.IsUnconfirmed(o):
+	case o.Handover == weir.Unconfirmed:
 		state.Status = sent
 	}
 	return state

@@ -17,6 +17,8 @@ type encoder struct {
 	noTLVs bool
 	// fromType and toType, if set, replace the types of numbers.
 	fromType, toType *NumberType
+	// optionTags are the options that go out as TLVs.
+	optionTags map[string]int
 }
 
 // NumberType is a section that sets the type of a number.
@@ -43,6 +45,9 @@ func (e *encoder) encode(m *weir.Message, newRef func() uint8) ([]link.Frame, er
 		w := e.envelope(m)
 		if err := e.fill(w, m, segment); err != nil {
 			return nil, sms.Unsendable(err)
+		}
+		if len(segments) > 1 {
+			w.ReplaceIfPresent = 0 // or each part would replace the one before
 		}
 		if i == 0 && m.SMS.WantReceipt && e.command == wire.SubmitSM {
 			// Successes are asked for even if the sender wants only failures, or no success would ever end.
@@ -88,6 +93,12 @@ func (e *encoder) fill(w *wire.Message, m *weir.Message, s sms.Segment) error {
 			isSAR := tag == wire.TagSARRef || tag == wire.TagSARTotal || tag == wire.TagSARIndex
 			return value, (!isSAR || !staleSAR) && (tag != wire.TagPayload || asPayload)
 		})
+	}
+	for name, number := range e.optionTags {
+		if value, set := m.Options[name]; set {
+			own := wire.Tag(number)
+			w.TLVs = w.TLVs.Edit(func(tag wire.Tag, value string) (string, bool) { return value, tag != own }) + wire.TLV(own, value)
+		}
 	}
 	if p := s.SAR; p != (weir.Part{}) {
 		w.TLVs += wire.TLV(wire.TagSARRef, string([]byte{byte(p.Ref >> 8), byte(p.Ref)})) +

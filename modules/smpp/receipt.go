@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/sms"
+	"github.com/weir/weir/internal/sms/link"
 	"github.com/weir/weir/internal/words"
 	"github.com/weir/weir/modules/smpp/wire"
 )
@@ -63,25 +64,28 @@ func receiptState(w *wire.Message, text wire.ReceiptText) sms.State {
 	return sms.Unknown
 }
 
+// distinctive is the digits from which an id is unlikely to be another message's in the other base.
+const distinctive = 8
+
 // candidates returns what the response may have called a message, the likeliest first.
 func (b idBases) candidates(tagged, written string) (ids []string) {
-	add := func(id string) {
-		if id != "" && len(id) <= longestID && !containsID(ids, id) {
+	add := func(id string, isSecondGuess bool) {
+		risky := isSecondGuess && ids != nil && len(strings.TrimLeft(id, "0")) < distinctive
+		if id != "" && len(id) <= longestID && !risky && !containsID(ids, id) {
 			ids = append(ids, id)
 		}
 	}
-	// Where the two differ, the TLV has the response's form. Otherwise the converted
-	// id must come first: as it stands, it may be another message's.
+	// Where the two differ, the TLV has the response's form.
 	if written != "" && !containsID([]string{written}, tagged) {
-		add(tagged)
+		add(tagged, false)
 	}
-	if id := cmp.Or(written, tagged); b.receipt != 0 && len(id) <= longestID {
+	id := cmp.Or(written, tagged)
+	if b.receipt != 0 && len(id) <= longestID {
 		if n, ok := new(big.Int).SetString(id, b.receipt); ok {
-			add(n.Text(b.response))
+			add(n.Text(b.response), false)
 		}
 	}
-	add(tagged)
-	add(written)
+	add(id, true)
 	return ids
 }
 
@@ -95,7 +99,7 @@ func containsID(ids []string, id string) bool {
 }
 
 // newReceipt tells a customer an outcome, under weir's own id.
-func newReceipt(m *weir.Message, o weir.Outcome) *wire.Message {
+func (e *encoder) newReceipt(m *weir.Message, o weir.Outcome) link.Frame {
 	state := sms.StateOf(o)
 	text := wire.ReceiptText{ID: m.ID.String(), Delivered: "000", State: state.String(), Code: "000"}
 	w := &wire.Message{
@@ -114,8 +118,10 @@ func newReceipt(m *weir.Message, o weir.Outcome) *wire.Message {
 	} else if o.Err != nil {
 		text.Code = fmt.Sprintf("%03d", o.Err.Code)
 	}
-	w.Short = text.Format(m.Received, o.At, excerpt(m))
-	return w
+	if w.Short = text.Format(m.Received, o.At, excerpt(m)); e.Packed {
+		w.Short = string(sms.Pack([]byte(w.Short), ""))
+	}
+	return e.frame(w)
 }
 
 // excerpt is the start of the text, as far as it reads the same in every alphabet and cannot pass for a field.

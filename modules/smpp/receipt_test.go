@@ -13,7 +13,7 @@ func TestReceiptIDs(t *testing.T) {
 	const uuid = "0b2f6c1e-77aa-4c1d-9e55-00000000abcd"
 	for setting, pairs := range map[string][][2]string{
 		"same":           {{uuid, strings.ToUpper(uuid)}, {"00ab", "AB"}, {"10", "10"}, {"16", "16"}},
-		"hex_to_decimal": {{"39f99dd5", "0972660181"}, {"a", "10"}, {"10", "16"}, {uuid, uuid}, {"ffffffffffffffffff", "4722366482869645213695"}},
+		"hex_to_decimal": {{"39f99dd5", "0972660181"}, {"a", "10"}, {"10", "16"}, {uuid, uuid}, {"123456789", "123456789"}, {"ffffffffffffffffff", "4722366482869645213695"}},
 		"decimal_to_hex": {{"0972660181", "39F99DD5"}, {"16", "10"}, {"10", "a"}},
 	} {
 		t.Run(setting, func(t *testing.T) {
@@ -132,4 +132,17 @@ func TestAnOldCustomerGetsNoTLVs(t *testing.T) {
 	r := c.Next().Take("")
 	weirtest.Equal(t, "the TLVs", r.TLVs, "")
 	weirtest.Contains(t, r.Short, "id:"+id)
+}
+
+func TestARepeatedReceiptDoesNotSettleAnotherMessage(t *testing.T) {
+	g, c := start(t, keys{sink: "receipt_ids: hex_to_decimal"})
+	first, second := c.Submit(registered(1)), c.Submit(registered(1))
+	m := g.carrier.Next().Take("10")
+	g.carrier.Next().Take("16")
+	g.awaitEntries(2, "state=awaiting")
+	g.carrier.Report(m, "16", "UNDELIV")
+	g.carrier.Report(m, "16", "UNDELIV")
+	wantReceipt(t, c, first, "UNDELIV")
+	g.carrier.Report(m, "22", "DELIVRD")
+	wantReceipt(t, c, second, "DELIVRD")
 }

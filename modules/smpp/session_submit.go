@@ -119,7 +119,7 @@ func (s *session) query(p wire.PDU) {
 	state := sms.StateOf(o)
 	if o.Status == weir.Pending {
 		state, o.At = sms.Enroute, time.Time{}
-	} else if sms.IsUnconfirmed(o) {
+	} else if o.Handover == weir.Unconfirmed {
 		state = sms.Accepted
 	}
 	reply(s.link, wire.PDU{Command: p.Command.Response(), Sequence: p.Sequence, Body: wire.QueryResponse(id.String(), o.At, uint8(state))})

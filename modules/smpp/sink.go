@@ -18,9 +18,10 @@ type SinkSettings struct {
 	Version    string `key:"version" default:"3.4" oneof:"3.3 3.4" doc:"The carrier's version of SMPP. With 3.3 it gets no TLVs."`
 	ReceiptIDs string `key:"receipt_ids" default:"same" oneof:"same hex_to_decimal decimal_to_hex" doc:"How the id in a response turns into that in a receipt."`
 	Alphabets
-	LongMessages string      `key:"long_messages" default:"udh" oneof:"udh sar payload" doc:"How the carrier takes a long message: in parts with a header, in parts with TLVs, or whole in message_payload."`
-	FromType     *NumberType `key:"from_type" doc:"The type of every sender that is a number, in place of its own."`
-	ToType       *NumberType `key:"to_type" doc:"The same for every recipient."`
+	LongMessages string         `key:"long_messages" default:"udh" oneof:"udh sar payload" doc:"How the carrier takes a long message: in parts with a header, in parts with TLVs, or whole in message_payload."`
+	FromType     *NumberType    `key:"from_type" doc:"The type of every sender that is a number, in place of its own."`
+	ToType       *NumberType    `key:"to_type" doc:"The same for every recipient."`
+	TLVs         map[string]int `key:"tlvs" doc:"The options that the carrier gets, each with the tag of its TLV. All others stay inside weir."`
 }
 
 type sink struct {
@@ -39,7 +40,7 @@ var _ interface {
 func NewSink(settings *SinkSettings, env weir.Env) (_ weir.Sink, err error) {
 	s := &sink{settings: settings, encoder: &encoder{
 		Dialect: settings.dialect(settings.LongMessages), command: wire.SubmitSM,
-		noTLVs: settings.Version == "3.3", fromType: settings.FromType, toType: settings.ToType,
+		noTLVs: settings.Version == "3.3", fromType: settings.FromType, toType: settings.ToType, optionTags: settings.TLVs,
 	}}
 	switch {
 	case strings.Contains(settings.Username+settings.Password.Reveal()+settings.SystemType, "\x00"):
@@ -48,6 +49,11 @@ func NewSink(settings *SinkSettings, env weir.Env) (_ weir.Sink, err error) {
 		return nil, weir.BadKey("long_messages", "%s needs TLVs, which version 3.3 does not have", s.Long)
 	case s.noTLVs && settings.Mode == "":
 		settings.Mode = "separate"
+	}
+	for name, tag := range settings.TLVs {
+		if tag < 1 || tag > 0xffff {
+			return nil, weir.BadKey("tlvs."+name, "a tag is from 0x0001 to 0xffff")
+		}
 	}
 	if s.overrides, err = link.ParseOverrides(settings.Statuses, 16); err != nil {
 		return nil, err

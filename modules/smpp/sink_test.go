@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/flow"
 	"github.com/weir/weir/internal/weirtest"
 	"github.com/weir/weir/modules/smpp/wire"
 )
@@ -173,4 +174,35 @@ func TestOnlyWhatWasUnansweredIsSentAgain(t *testing.T) {
 			g.carrier.Quiet(moment)
 		})
 	}
+}
+
+func TestARecipientWithNoRoomDoesNotBlockTheOthers(t *testing.T) {
+	g, c := start(t, keys{sink: "window: 2, max_attempts: 1"})
+	submitNumbered(c, 5)
+	c.Submit(with(text("other"), func(m *wire.Message) { m.To = []wire.Address{{Text: "555"}} }))
+	m := g.carrier.Next()
+	for ; m.Short != "other"; m = g.carrier.Next() {
+		m.Refuse(wire.QueueFull)
+	}
+	m.Take("1")
+	g.awaitEntries(5, "state=waiting", "error=queue full")
+}
+
+func TestACarrierThatAnswersSlowlyKeepsItsLink(t *testing.T) {
+	g, c := start(t, keys{sink: "window: 50, timeout: 1s"})
+	submitNumbered(c, 20)
+	for range 20 {
+		time.Sleep(100 * time.Millisecond)
+		g.carrier.Next().Take("1")
+	}
+	g.awaitEntries(0, "all")
+	weirtest.Equal(t, "the binds", len(g.carrier.Binds), 1)
+}
+
+func TestRetryingLeavesAScheduleAlone(t *testing.T) {
+	g, c := start(t, keys{})
+	c.Submit(with(text("tomorrow"), func(m *wire.Message) { m.Schedule = "000001000000000R" }))
+	_, err := g.Apply(t.Context(), flow.Retry, []string{"all"})
+	weirtest.Must(t, err)
+	g.carrier.Quiet(moment)
 }

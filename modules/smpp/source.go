@@ -92,7 +92,7 @@ func (s *source) Hear(ctx context.Context, m *weir.Message, outcomes []weir.Outc
 		return nil, errors.New("the message's sender is no longer a user of this source")
 	}
 	for _, outcome := range outcomes {
-		if err := a.pool.Send(ctx, a.encoder().frame(newReceipt(m, outcome))); err != nil {
+		if err := a.pool.Send(ctx, a.encoder().newReceipt(m, outcome)); err != nil {
 			return nil, err
 		}
 	}

@@ -167,3 +167,25 @@ func TestAPartWhoseOthersNeverComeIsNotLost(t *testing.T) {
 	m := g.carrier.Next().Take("1")
 	weirtest.Equal(t, "the part", fmt.Sprint(m.Short, sarPart(m.TLVs)), "alone{42 2 3}")
 }
+
+func TestAPartThatCameTwiceIsNotJoinedToTheNextMessage(t *testing.T) {
+	g, c := start(t, keys{sink: "long_messages: payload"})
+	for _, name := range []string{"A1", "A2", "A2", "B1", "B2"} {
+		c.Submit(part(name[1]-'0', 2, name))
+	}
+	weirtest.Equal(t, "the first", g.carrier.Next().Take("1").Short, "A1A2")
+	weirtest.Equal(t, "the second", g.carrier.Next().Take("2").Short, "B1B2")
+}
+
+func TestAPartWaitsForOneThatIsBehindABacklog(t *testing.T) {
+	g := newGateway(t, keys{sink: "long_messages: payload, join_within: 1s, rate: 10"})
+	c := g.bind("bakery", wire.BindTransmitter)
+	c.Submit(part(1, 2, "A1"))
+	submitNumbered(c, 25)
+	c.Submit(part(2, 2, "A2"))
+	g.carrier.Start()
+	for range 25 {
+		g.carrier.Next().Take("1")
+	}
+	weirtest.Equal(t, "the last", g.carrier.Next().Take("1").Short, "A1A2")
+}

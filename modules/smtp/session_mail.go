@@ -113,6 +113,8 @@ func intakeReply(err error) string {
 		return "451 4.3.2 " + weir.ErrThrottled.Text
 	case errors.Is(err, weir.ErrFull), errors.Is(err, syscall.ENOSPC):
 		return "452 4.3.1 " + weir.ErrFull.Text
+	case weir.Classify(err).Class == weir.Permanent:
+		return "550 5.7.1 " + weir.Classify(err).Text
 	}
 	return "451 4.3.0 Could not store the mail, try again later"
 }

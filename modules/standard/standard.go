@@ -5,7 +5,10 @@ import (
 	// Each registers itself.
 	_ "github.com/weir/weir/modules/file"
 	_ "github.com/weir/weir/modules/http"
+	_ "github.com/weir/weir/modules/perl"
+	_ "github.com/weir/weir/modules/rules"
 	_ "github.com/weir/weir/modules/smpp"
 	_ "github.com/weir/weir/modules/smtp"
+	_ "github.com/weir/weir/modules/starlark"
 	_ "github.com/weir/weir/modules/ucp"
 )

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	longestName = 11
 	// longestService is what the length octet of an item of XSer can say.
 	longestService = 255
 )
@@ -72,8 +71,8 @@ func sender(m *weir.Message) (address, addressType string, _ error) {
 		return from, "", nil
 	}
 	septets, ok := sms.Encode(from, weir.GSM)
-	if !ok || len(septets) > longestName {
-		return "", "", fmt.Errorf("UCP needs a name of up to %d GSM characters, and the sender is %q", longestName, from)
+	if !ok || len(septets) > sms.LongestName {
+		return "", "", fmt.Errorf("UCP needs a name of up to %d GSM characters, and the sender is %q", sms.LongestName, from)
 	}
 	// The first octet counts the half-octets in use, so spare bits need no filler.
 	packed := sms.Pack(append(septets, 0, 0), "")[:(7*len(septets)+7)/8]

@@ -19,8 +19,8 @@ import (
 //	b ID                              content of middling size
 //	t ID                              the tally
 //	h GENERATION TAIL                 a finished job's record
-//	k HASH                            a Once key: expiry, ID, digest
-//	x EXPIRY HASH                     the order in which Once keys lapse
+//	k HASH                            a Once key: expiry, ID, digest; or a note: expiry, text
+//	x EXPIRY HASH                     the order in which those lapse
 //
 // STATE is the state's first letter. ORDER is the rank (0 for the highest priority)
 // and the due time, or for an awaiting job its key and 00. TAIL is the message's

@@ -51,9 +51,7 @@ func (s *Store) putOnce(b batch, m *weir.Message) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	expiry := time.Now().Add(m.Once.For)
-	b.set(key, append(append(appendTime(nil, expiry), m.ID[:]...), m.Once.Digest...))
-	b.set(append(appendTime([]byte{keyOnceLapse}, expiry), key[1:]...), nil)
+	b.setUntil(key, time.Now().Add(m.Once.For), string(m.ID[:])+m.Once.Digest)
 	return unlock, nil
 }
 

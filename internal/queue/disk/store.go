@@ -57,6 +57,9 @@ type Store struct {
 	// messageLocks order changes to what a message's jobs share, and onceLocks those to a Once key.
 	messageLocks, onceLocks [256]sync.Mutex
 
+	// unsynced holds a token while a write waits for syncOnRequest.
+	unsynced chan struct{}
+
 	forgotUntil time.Time // owned by upkeep
 
 	calls   sync.WaitGroup
@@ -71,7 +74,7 @@ var _ queue.Store = (*Store)(nil)
 // Open opens the store in a directory, and makes both if need be.
 func Open(options Options) (_ *Store, err error) {
 	options.FS = cmp.Or(options.FS, vfs.Default)
-	s := &Store{options: options}
+	s := &Store{options: options, unsynced: make(chan struct{}, 1)}
 	s.open, s.shut = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
@@ -108,6 +111,7 @@ func Open(options Options) (_ *Store, err error) {
 	// What an earlier run deleted is not known, and may be what fills the disk.
 	s.deleted.Store(leastReclaimed)
 	s.calls.Go(func() { s.upkeep(names) })
+	s.calls.Go(s.syncOnRequest)
 	s.calls.Go(func() { s.reclaim(s.open) })
 	return s, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -73,10 +74,19 @@ func byMessage(jobs []*queue.Job) iter.Seq[[]*queue.Job] {
 
 // Settle implements [queue.Store].
 func (s *Store) Settle(ctx context.Context, job *queue.Job, successors ...*queue.Job) error {
+	return s.settle(ctx, job, successors, false)
+}
+
+// SettleSoon implements [queue.Store].
+func (s *Store) SettleSoon(ctx context.Context, job *queue.Job, successors ...*queue.Job) error {
+	return s.settle(ctx, job, successors, true)
+}
+
+func (s *Store) settle(ctx context.Context, job *queue.Job, successors []*queue.Job, soon bool) error {
 	key := jobKey(job.Ref)
 	err := s.enter(ctx)
 	if err == nil {
-		err = s.replace(key, job, successors)
+		err = s.replace(key, job, successors, soon)
 		s.calls.Done()
 	}
 	if err != nil {
@@ -88,7 +98,7 @@ func (s *Store) Settle(ctx context.Context, job *queue.Job, successors ...*queue
 	return nil
 }
 
-func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) error {
+func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job, soon bool) error {
 	b := s.newBatch()
 	defer b.Close()
 	s.syncing.Add(1)
@@ -108,10 +118,34 @@ func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job) err
 	}
 	inline, _ := job.Message.Content.(weir.Bytes)
 	keys := s.putJobs(b, nil, successors, t, inline)
-	if live > 0 {
+	if live > 0 && soon {
+		defer s.askForSync()
+		return s.publish(keys, b.Commit(pebble.NoSync))
+	} else if live > 0 {
 		return s.publish(keys, b.Commit(pebble.Sync))
 	}
 	return s.commitEnd(b, key, &job.Message)
+}
+
+func (s *Store) askForSync() {
+	select {
+	case s.unsynced <- struct{}{}:
+	default:
+	}
+}
+
+// syncOnRequest makes the writes durable that nobody waits for. Closing the database syncs the last.
+func (s *Store) syncOnRequest() {
+	for {
+		select {
+		case <-s.open.Done():
+			return
+		case <-s.unsynced:
+			s.warn("syncing", s.db.LogData(nil, pebble.Sync))
+			// More are likely to follow, and can share the next one.
+			time.Sleep(time.Millisecond)
+		}
+	}
 }
 
 // commitEnd commits the end of a job that has no live successor. If it is its

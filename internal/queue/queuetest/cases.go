@@ -29,6 +29,7 @@ var cases = []struct {
 	{"seize", seize},
 	{"once keys", onceKeys},
 	{"tally", tally},
+	{"notes and quick settlements are durable with the next write", notesAndSettleSoon},
 	{"concurrent workers see each job once", concurrentWorkers},
 	{"close ends a waiting claim", closeEndsClaim},
 }
@@ -79,6 +80,23 @@ func outcomesAreNoBacklog(r *rig) {
 	r.add(NewJob("a", 1), NewJob(queue.Outcomes("in"), 1))
 	if backlog := r.Backlog(); backlog != 1 {
 		r.Fatalf("the backlog is %d", backlog)
+	}
+}
+
+func notesAndSettleSoon(r *rig) {
+	job, ctx := NewJob("a", 5000), r.Context()
+	r.add(job)
+	leased := r.claim("a", job)
+	err := errors.Join(r.SetNote(ctx, "kept", "text", time.Now().Add(time.Hour)), r.SetNote(ctx, "lapsed", "text", time.Now()),
+		r.SettleSoon(ctx, leased, Moved(leased, "b", queue.Waiting)))
+	r.add(NewJob("c", 1))
+	r.crash()
+	r.claimNothing()
+	r.claim("b", job)
+	for name, want := range map[string]string{"kept": "text", "lapsed": "", "unknown": ""} {
+		if got, failure := r.Note(ctx, name); got != want || errors.Join(err, failure) != nil {
+			r.Fatalf("the note %s is %q: %v", name, got, errors.Join(err, failure))
+		}
 	}
 }
 

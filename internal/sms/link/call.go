@@ -13,11 +13,12 @@ import (
 type call struct {
 	frame Frame
 	// ticket is the message's place in the order. All its parts have the same.
-	ticket  uint64
-	expires time.Time
+	ticket    uint64
+	recipient string
+	expires   time.Time
 
-	sentAt, refusedAt time.Time
-	takenThen         uint64
+	sentAt   time.Time
+	refusals int
 
 	// left, if someone waits on it, is closed when the call first leaves the pool's queue.
 	left, done chan struct{}
@@ -39,10 +40,10 @@ func (c *call) end(id string, err *weir.Error) {
 }
 
 // start returns once a request has been sent, or has failed. A ticket of zero puts it behind all others.
-func (p *Pool) start(ctx context.Context, frame Frame, ticket uint64, expires time.Time) *call {
-	c := &call{frame: frame, ticket: ticket, expires: expires, done: make(chan struct{})}
+func (p *Pool) start(ctx context.Context, c *call) *call {
+	c.done = make(chan struct{})
 	p.mu.Lock()
-	if ticket == 0 {
+	if c.ticket == 0 {
 		p.tickets++
 		c.ticket = p.tickets
 	}
@@ -92,6 +93,7 @@ func (l *Link) take(sequence uint32) *call {
 	defer l.mu.Unlock()
 	c := l.pending[sequence]
 	delete(l.pending, sequence)
+	l.answered = true
 	return c
 }
 
@@ -108,11 +110,18 @@ func (l *Link) unanswered() int {
 	return len(l.pending)
 }
 
-func (l *Link) hasRequestBefore(limit time.Time) bool {
+// isStuck reports whether a request has waited too long. A peer that is slow but answering gets longer.
+func (l *Link) isStuck(now time.Time, timeout time.Duration) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.answered {
+		l.answered, l.answeredBy = false, now
+	}
+	if now.Sub(l.answeredBy) < timeout {
+		timeout *= patience
+	}
 	for _, c := range l.pending {
-		if c.sentAt.Before(limit) {
+		if now.Sub(c.sentAt) > timeout {
 			return true
 		}
 	}

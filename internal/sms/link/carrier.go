@@ -26,7 +26,7 @@ type Settings struct {
 	Window    int                 `key:"window" default:"10" min:"1" max:"10000" doc:"Unanswered requests on each. UCP has at most 99."`
 	Rate      int                 `key:"rate" min:"0" doc:"The most requests in any second, on all binds together. Each part counts. 0 is no limit."`
 	KeepAlive time.Duration       `key:"keep_alive" default:"30s" min:"10ms" doc:"After this much silence the carrier is asked for a sign of life. After three times this the link is closed."`
-	Timeout   time.Duration       `key:"timeout" default:"5m" min:"10ms" doc:"A request that goes unanswered this long closes its link, and is sent again later."`
+	Timeout   time.Duration       `key:"timeout" default:"5m" min:"10ms" doc:"A request that goes unanswered this long closes its link, and is sent again later. While other answers come, it gets twelve times as long."`
 	Statuses  map[string]Reaction `key:"statuses" doc:"What follows a status or a range of them, in place of the default: pause, retry, retry_few, rebind or fail."`
 }
 
@@ -89,7 +89,7 @@ func (c *Carrier) Probe(ctx context.Context) error {
 
 // Begin implements [weir.OrderedSink].
 func (c *Carrier) Begin(ctx context.Context, m *weir.Message) func() ([]weir.Result, error) {
-	handover := weir.Relayed
+	handover := weir.Unconfirmed
 	if m.SMS.WantReceipt {
 		handover = weir.Awaited
 	}

@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/words"
@@ -67,7 +66,7 @@ func (p *Pool) Begin(ctx context.Context, m *weir.Message, encode Encoder, hando
 	if done.sent >= len(frames) {
 		done.sent = 0 // the sink's settings have changed
 	}
-	c := p.start(ctx, frames[done.sent], 0, m.Expires)
+	c := p.start(ctx, &call{frame: frames[done.sent], recipient: m.To[0].Address, expires: m.Expires})
 	return func() ([]weir.Result, error) {
 		for {
 			id, err := p.wait(ctx, c)
@@ -81,14 +80,14 @@ func (p *Pool) Begin(ctx context.Context, m *weir.Message, encode Encoder, hando
 				return []weir.Result{done.success(handover)}, nil
 			}
 			// A message that has begun to leave is not cut short by its expiry.
-			c = p.start(ctx, frames[done.sent], c.ticket, time.Time{})
+			c = p.start(ctx, &call{frame: frames[done.sent], recipient: c.recipient, ticket: c.ticket})
 		}
 	}
 }
 
 // Send sends one request, and returns the peer's refusal if there is one.
 func (p *Pool) Send(ctx context.Context, frame Frame) error {
-	if _, err := p.wait(ctx, p.start(ctx, frame, 0, time.Time{})); err != nil {
+	if _, err := p.wait(ctx, p.start(ctx, &call{frame: frame})); err != nil {
 		return err
 	}
 	return nil

@@ -57,6 +57,9 @@ type Link struct {
 	sequence uint32
 	pending  map[uint32]*call
 	isBound  bool
+	// answered is set by each answer, and turned into a time by isStuck.
+	answered   bool
+	answeredBy time.Time
 
 	written chan struct{}
 }

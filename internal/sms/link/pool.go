@@ -3,6 +3,7 @@ package link
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -38,14 +39,23 @@ type Pool struct {
 	// Nothing is sent before notBefore, at which alarm rings.
 	notBefore time.Time
 	alarm     *time.Timer
-	// taken counts the requests that the peer has accepted.
-	taken uint64
+	// busy holds the recipients that the peer has no room for, with its answer.
+	busy map[string]refusal
+}
+
+type refusal struct {
+	Answer
+	at time.Time
 }
 
 const (
 	pauseFor = time.Second
-	// refusedFor is how long a message insists on going first.
-	refusedFor = 30 * time.Second
+	// A message insists on going first this often. Then the refusal may be about
+	// its recipient, whose messages step back for a while so that others can pass.
+	insistence = 8
+	stepBack   = time.Minute
+	// patience is how many time-outs a request may take on a link that answers others.
+	patience = 12
 	// A late timer is made up for by up to rateSlack. The second is stretched by
 	// twice that, so that even then no second holds more than the rate.
 	rateSlack = 10 * time.Millisecond
@@ -53,7 +63,7 @@ const (
 
 // NewPool returns a pool with no links, for the given reason.
 func NewPool(limits Limits, peer, protocol string, down error) *Pool {
-	p := &Pool{limits: limits, peer: peer, protocol: protocol, down: down, links: map[*Link]error{}}
+	p := &Pool{limits: limits, peer: peer, protocol: protocol, down: down, links: map[*Link]error{}, busy: map[string]refusal{}}
 	p.alarm = time.AfterFunc(time.Hour, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -81,7 +91,7 @@ func (p *Pool) watch(l *Link) {
 		case <-l.written:
 			return
 		case now := <-ticker.C:
-			if l.hasRequestBefore(now.Add(-p.limits.Timeout)) {
+			if l.isStuck(now, p.limits.Timeout) {
 				l.Abort(fmt.Errorf("a request went unanswered for %v", p.limits.Timeout))
 			}
 		}
@@ -148,7 +158,6 @@ func (p *Pool) Answered(l *Link, sequence uint32, answer Answer) {
 	retired := p.links[l]
 	switch answer.Reaction {
 	case "":
-		p.taken++
 		c.end(answer.ID, nil)
 	case Pause:
 		p.notBefore = time.Now().Add(pauseFor)
@@ -167,17 +176,13 @@ func (p *Pool) Answered(l *Link, sequence uint32, answer Answer) {
 
 // insist puts a refused call back in its place, for a while.
 func (p *Pool) insist(c *call, answer Answer) {
-	now := time.Now()
-	if c.refusedAt.IsZero() {
-		c.refusedAt, c.takenThen = now, p.taken
-	}
-	if now.Sub(c.refusedAt) < refusedFor {
+	if c.refusals++; c.refusals < insistence {
 		p.enqueue(c)
 		return
 	}
-	// If others got through meanwhile, the refusal is about this message, as for a full mailbox.
-	if p.taken > c.takenThen {
-		answer.Reaction = Retry
+	now := time.Now()
+	if maps.DeleteFunc(p.busy, func(_ string, r refusal) bool { return now.Sub(r.at) >= stepBack }); c.recipient != "" {
+		p.busy[c.recipient] = refusal{answer, now}
 	}
 	c.end("", answer.asError(p.peer, p.protocol))
 }
@@ -201,6 +206,8 @@ func (p *Pool) pump() {
 			c.end("", p.unavailable())
 		case !c.expires.IsZero() && now.After(c.expires):
 			c.end("", errExpired)
+		case len(p.busy) > 0 && now.Sub(p.busy[c.recipient].at) < stepBack:
+			c.end("", p.busy[c.recipient].asError(p.peer, p.protocol))
 		case now.Before(p.notBefore):
 			p.alarm.Reset(p.notBefore.Sub(now))
 			return

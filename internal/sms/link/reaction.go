@@ -51,7 +51,7 @@ func (a Answer) asError(peer, protocol string) *weir.Error {
 	err := &weir.Error{Code: a.Code, Text: a.Text, Peer: peer, Protocol: protocol}
 	switch a.Reaction {
 	case Pause, Rebind:
-		err.Class = weir.Unavailable
+		err.Class, err.Delay = weir.Busy, stepBack
 	case Fail:
 		err.Class = weir.Permanent
 	case RetryFew:

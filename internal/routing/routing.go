@@ -1,0 +1,148 @@
+// Package routing runs a router's hooks within their bounds, for the flow and for `weir route test`.
+package routing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/words"
+)
+
+const (
+	// MostHops is how many routers a message may pass before that counts as a loop.
+	MostHops = 16
+	// optionBytes bounds the names and values of a message's options.
+	optionBytes       = 64 << 10
+	longestSMSAddress = 20
+)
+
+// Router is a router with its bounds.
+type Router struct {
+	weir.Router
+	Name    string
+	Timeout time.Duration
+	// To is the route of a message for which the hooks name none.
+	To weir.Target
+	// Watch, if set, is told of each hook that has run.
+	Watch func(*weir.Call, weir.Verdict, error)
+
+	workers chan struct{}
+}
+
+// New returns a router that runs a number of hooks at once.
+func New(name string, router weir.Router, workers int, timeout time.Duration, to weir.Target) *Router {
+	return &Router{Router: router, Name: name, Timeout: timeout, To: to, workers: make(chan struct{}, workers)}
+}
+
+// Workers returns the most hooks that run at once.
+func (r *Router) Workers() int { return cap(r.workers) }
+
+// For returns a copy of a message that hooks may change, for one of its recipients.
+func For(m *weir.Message, recipient int) *weir.Message {
+	own := *m
+	own.To, own.Options = []weir.Recipient{m.To[recipient]}, make(map[string]string, len(m.Options))
+	maps.Copy(own.Options, m.Options)
+	return &own
+}
+
+// Decide runs before_send and then route. Without an error, the verdict has a code, a refusal or a route.
+func (r *Router) Decide(ctx context.Context, call *weir.Call) (verdict weir.Verdict, err error) {
+	for _, call.Hook = range [...]weir.Hook{weir.BeforeSend, weir.Route} {
+		if verdict, err = r.Ask(ctx, call); err != nil || verdict != (weir.Verdict{}) {
+			return verdict, err
+		}
+	}
+	if r.To == "" {
+		return verdict, errors.New("nothing gave the message a route, and the router has no `to:`")
+	}
+	return weir.Verdict{Route: r.To}, nil
+}
+
+// Ask runs one hook, if the router has it. Changes that cannot be kept are undone, and are an error.
+func (r *Router) Ask(ctx context.Context, call *weir.Call) (verdict weir.Verdict, err error) {
+	if !r.Has(call.Hook) {
+		return verdict, nil
+	}
+	select {
+	case r.workers <- struct{}{}:
+		defer func() { <-r.workers }()
+	case <-ctx.Done():
+		return verdict, fmt.Errorf("%s: no worker was free in time", call.Hook)
+	}
+	m := call.Message
+	from, to, priority := m.From, m.To[0].Address, m.Priority
+	verdict, err = r.bounded(ctx, call)
+	if bad := check(m, from, to); bad != nil {
+		m.From, m.To[0].Address, m.Priority, err = from, to, priority, cmp.Or(err, bad)
+		if optionsSize(m) > optionBytes {
+			m.Options = nil
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", call.Hook, err)
+	}
+	if r.Watch != nil {
+		r.Watch(call, verdict, err)
+	}
+	return verdict, err
+}
+
+func (r *Router) bounded(ctx context.Context, call *weir.Call) (verdict weir.Verdict, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	call.Timeout = r.Timeout
+	if verdict, err = r.Call(ctx, call); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("timed out after %v: %w", r.Timeout, err)
+	}
+	return verdict, err
+}
+
+func optionsSize(m *weir.Message) (size int) {
+	for name, value := range m.Options {
+		size += 1 + len(name) + len(value)
+	}
+	return size
+}
+
+func check(m *weir.Message, from, to string) error {
+	bad := func(address, was string) bool {
+		return address != was && (len(address) > longestSMSAddress || strings.ContainsFunc(address, unicode.IsControl))
+	}
+	switch now := m.To[0].Address; {
+	case optionsSize(m) > optionBytes:
+		return errors.New("the options are larger than the limit of 64 KiB")
+	case m.Priority > weir.MaxPriority:
+		return fmt.Errorf("the priority must be from 0 to %d", weir.MaxPriority)
+	case m.Kind != weir.SMS && (m.From != from || now != to):
+		return errors.New("only the addresses of an SMS can be changed")
+	case bad(m.From, from) || bad(now, to) || now == "" && to != "":
+		return fmt.Errorf("an address must be text of up to %d bytes", longestSMSAddress)
+	}
+	return nil
+}
+
+// ParseHooks reads a router's key `hooks`.
+func ParseHooks(names []string, usual []weir.Hook) (hooks []weir.Hook, _ error) {
+	for _, name := range names {
+		if hooks = append(hooks, weir.Hook(strings.ToLower(name))); !slices.Contains(weir.Hooks, hooks[len(hooks)-1]) {
+			return nil, weir.BadKey("hooks", "%s", words.Unknown("hook", weir.Hook(name), weir.Hooks))
+		}
+	}
+	if hooks == nil {
+		return usual, nil
+	}
+	return hooks, nil
+}
