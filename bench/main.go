@@ -36,6 +36,7 @@ var suites = []suite{
 	{name: "mail", run: (*bench).mail},
 	{name: "mail-backlog", run: (*bench).mailBacklog, slow: true},
 	{name: "sms", run: (*bench).sms},
+	{name: "routers", run: (*bench).routers},
 	{name: "sms-backlog", run: (*bench).smsBacklog, slow: true},
 }
 

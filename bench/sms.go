@@ -12,9 +12,11 @@ import (
 )
 
 // gateway is the addresses of one run.
-type gateway struct{ smpp, http, carrier string }
+type gateway struct{ smpp, http, carrier, second string }
 
-func newGateway() gateway { return gateway{rig.FreeAddress(), rig.FreeAddress(), rig.FreeAddress()} }
+func newGateway() gateway {
+	return gateway{smpp: rig.FreeAddress(), http: rig.FreeAddress(), carrier: rig.FreeAddress()}
+}
 
 // config is examples/sms-gateway.yaml on free ports, so the log has its lines for each message.
 func (g gateway) config() string {
@@ -32,6 +34,7 @@ type smsLoad struct {
 	// receiptDelay is how long after its response a receipt comes.
 	receiptDelay time.Duration
 	send         func(ctx context.Context, g gateway, messages int) error
+	router       routed
 }
 
 func (b *bench) sms(ctx context.Context) error {
@@ -42,11 +45,11 @@ func (b *bench) sms(ctx context.Context) error {
 		return func(ctx context.Context, dir string) (sample, error) { return l.throughWeir(ctx, dir, b.weir) }
 	}
 	return b.compare(ctx, fmt.Sprintf("SMS of 100 characters: %d HTTP connections, or %d binds with a window of %d", httpConnections, binds, bindWindow),
-		contender{"Kannel, sendsms", smsLoad{40_000, 0, sendHTTP}.throughKannel},
-		contender{"weir, sendsms", through(smsLoad{150_000, 0, sendHTTP})},
-		contender{"weir, SMPP", through(smsLoad{300_000, 0, sendSMPP(0)})},
-		contender{"  with receipts at once", through(smsLoad{150_000, 0, sendSMPP(wire.RegisteredFinal)})},
-		contender{"  with receipts 100 ms later", through(smsLoad{100_000, 100 * time.Millisecond, sendSMPP(wire.RegisteredFinal)})})
+		contender{"Kannel, sendsms", smsLoad{messages: 40_000, send: sendHTTP}.throughKannel},
+		contender{"weir, sendsms", through(smsLoad{messages: 150_000, send: sendHTTP})},
+		contender{"weir, SMPP", through(smsLoad{messages: 300_000, send: sendSMPP(0)})},
+		contender{"  with receipts at once", through(smsLoad{messages: 150_000, send: sendSMPP(wire.RegisteredFinal)})},
+		contender{"  with receipts 100 ms later", through(smsLoad{messages: 100_000, receiptDelay: 100 * time.Millisecond, send: sendSMPP(wire.RegisteredFinal)})})
 }
 
 // measure is timed to the last arrival at the carrier, and to the last receipt if there are any.
@@ -86,7 +89,7 @@ func (l smsLoad) throughWeir(ctx context.Context, dir, binary string) (s sample,
 		return s, err
 	}
 	defer stop()
-	daemon, err := rig.StartWeir(binary, dir, g.config())
+	daemon, err := l.router.start(binary, dir, g)
 	if err != nil {
 		return s, err
 	}

@@ -34,7 +34,10 @@ var letters = func() string {
 
 func randomText() string { return letters[rand.N(len(letters)-100):][:100] }
 
-func randomNumber() string { return strconv.Itoa(999_000_000_000 + rand.N(1_000_000_000)) }
+// numberPrefix is one that the examples' tables know.
+const numberPrefix = "999101"
+
+func randomNumber() string { return numberPrefix + strconv.Itoa(100_000_000+rand.N(900_000_000)) }
 
 // eachConnection shares the messages out among connections.
 func eachConnection(ctx context.Context, address string, connections, messages int, send func(conn net.Conn, share int) error) error {

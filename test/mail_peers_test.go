@@ -25,7 +25,7 @@ func swaks(t *testing.T, server string, args ...string) string {
 
 func startPostfix(t *testing.T, listen, nextHop string, settings ...string) *rig.Process {
 	t.Helper()
-	need(t, rig.HavePostfix())
+	weirtest.Need(t, rig.HavePostfix())
 	postfix, err := rig.StartPostfix(t.Context(), openDir(t), listen, nextHop, settings...)
 	weirtest.Must(t, err)
 	t.Cleanup(func() {

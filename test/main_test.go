@@ -27,20 +27,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// need skips a test whose peer is missing, except in CI, where that is a failure.
-func need(t *testing.T, missing error) {
-	t.Helper()
-	if missing != nil && os.Getenv("CI") != "" {
-		t.Fatal(missing)
-	} else if missing != nil {
-		t.Skip(missing)
-	}
-}
-
 func needProgram(t *testing.T, name string) string {
 	t.Helper()
 	path, err := rig.Program(name)
-	need(t, err)
+	weirtest.Need(t, err)
 	return path
 }
 

@@ -20,7 +20,7 @@ import (
 //	await PATTERN PROGRAM ARG...   run a program until its output matches
 //	capture NAME PATTERN           set a variable to the pattern's group in the last output
 //	expand FILE                    fill in the variables in a file, such as $ADDR1 to $ADDR4
-//	example NAME                   copy an example to weir.yaml
+//	example NAME FILE...           copy an example to weir.yaml, and the files that it needs
 //	freeports FILE PORT...         replace the ports in a file by those of $ADDR1, $ADDR2...
 func TestScripts(t *testing.T) {
 	examples, err := filepath.Abs("../examples")
@@ -48,6 +48,9 @@ func TestScripts(t *testing.T) {
 			},
 			"example": func(ts *testscript.TestScript, _ bool, args []string) {
 				write(ts, "weir.yaml", ts.ReadFile(filepath.Join(examples, args[0])))
+				for _, file := range args[1:] {
+					write(ts, file, ts.ReadFile(filepath.Join(examples, file)))
+				}
 			},
 			"freeports": func(ts *testscript.TestScript, _ bool, args []string) {
 				for i, port := range args[1:] {

@@ -37,7 +37,7 @@ var libraries = []library{{"perl", ".pl", []string{"-MNet::SMPP", "-e1"}}, {"nod
 func (l library) need(t *testing.T) {
 	t.Helper()
 	if err := exec.Command(l.program, l.probe...).Run(); err != nil {
-		need(t, fmt.Errorf("%s has no SMPP library: %w", l.program, err))
+		weirtest.Need(t, fmt.Errorf("%s has no SMPP library: %w", l.program, err))
 	}
 }
 
@@ -65,7 +65,7 @@ func TestOtherSMPPLibrariesOnBothSides(t *testing.T) {
 }
 
 func TestKannelAsACustomer(t *testing.T) {
-	need(t, rig.HaveKannel())
+	weirtest.Need(t, rig.HaveKannel())
 	calls := make(chan string, 10)
 	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { calls <- r.RequestURI }))
 	defer site.Close()

@@ -18,9 +18,10 @@ type Config struct {
 	Sources []*Source
 	Routers []*Router
 	Sinks   []*Sink
+	Targets routing.Targets
 
-	places  *places
-	targets []weir.Target
+	places      *places
+	targetNames []weir.Target
 }
 
 // General are the settings outside any source or sink.

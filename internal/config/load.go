@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/routing"
 	"github.com/weir/weir/internal/words"
 )
 
@@ -95,7 +95,11 @@ func (f File) Load() (*Config, error) {
 		routes.add(node{name: s.Name, typeName: s.Type.Name, kinds: s.Type.Back, isSource: true, mentions: d.mentions[inbound:]})
 	}
 	routes.check(d.places)
-	c.targets = slices.Sorted(maps.Keys(routes.sinks))
+	c.Targets = routing.Targets{}
+	for name, n := range routes.sinks {
+		c.Targets[name] = routing.Target{Kinds: n.kinds, IsRouter: n.isRouter}
+	}
+	c.targetNames = c.Targets.Names()
 	c.complete()
 	return c, d.err()
 }
@@ -221,7 +225,7 @@ func (c *Config) Build(log *slog.Logger) (Modules, error) {
 }
 
 func (m *Module[R]) build(c *Config, log *slog.Logger) R {
-	built, err := m.Type.New(m.settings, weir.Env{Name: m.Name, Hostname: c.Hostname, DataDir: string(c.Data), Targets: c.targets, Log: log})
+	built, err := m.Type.New(m.settings, weir.Env{Name: m.Name, Hostname: c.Hostname, DataDir: string(c.Data), Targets: c.targetNames, Log: log})
 	if bad, ok := errors.AsType[*weir.KeyError](err); ok {
 		c.places.blame(join(m.key, bad.Key), "%v", bad.Err)
 	} else if err != nil {

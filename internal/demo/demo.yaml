@@ -11,7 +11,7 @@ sources:
     listen: {{.SMPP}}
     users:
       weir: {password: {file: ./data/smpp-password}}
-    to: [carrier]
+    to: [by-prefix]
   api:
     type: http
     listen: {{.API}}
@@ -22,6 +22,13 @@ sources:
     type: smtp
     listen: {{.NextHop}}
     to: [mailbox]
+
+routers:
+  by-prefix:
+    type: rules
+    rules:
+      - {to_prefix: "+1900", refuse: premium numbers are barred}
+      - {route: carrier}
 
 sinks:
   next-hop: {type: smtp, address: "{{.NextHop}}"}

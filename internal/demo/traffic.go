@@ -93,7 +93,8 @@ func (d *Demo) samples(api, customer send.Server) []sample {
 		})},
 		{Story: "a long SMS over the API, split in two, with a receipt", send: text(api, "+15550101", strings.Repeat("Hello from weir 🌊 ", 5))},
 		{Story: "an SMS over the API, which the carrier could not deliver", send: text(api, "+15550109", "Hello from weir")},
-		{Story: "an SMS over SMPP, which the handset answered", send: text(customer, "+15550100", "Does it work?")},
+		{Story: "an SMS over SMPP that the router refused", send: text(customer, "+19005550100", "Hello from weir")},
+		{Story: "an SMS over SMPP that it routed, which the handset answered", send: text(customer, "+15550100", "Does it work?")},
 	}
 }
 

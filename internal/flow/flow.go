@@ -20,6 +20,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/routing"
 )
 
 // Options configure a [Flow].
@@ -43,6 +44,7 @@ type Flow struct {
 	lanes   map[string]*lane
 	sinks   []*feedback
 	routers []*router
+	targets routing.Targets
 	// lastUp is when a sink last came up, in Unix microseconds.
 	lastUp atomic.Int64
 
@@ -62,7 +64,7 @@ func New(store queue.Store, options Options) *Flow {
 	f := &Flow{
 		store: store, options: options, log: options.Log,
 		limiter: limiter{store: store, soft: options.SoftLimit, hard: options.HardLimit, log: options.Log},
-		lanes:   map[string]*lane{},
+		lanes:   map[string]*lane{}, targets: routing.Targets{},
 	}
 	for _, s := range []*stage{&f.claiming, &f.working, &f.running} {
 		s.ctx, s.cancel = context.WithCancel(context.Background())

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue/disk"
+	"github.com/weir/weir/internal/routing"
 )
 
 var (
@@ -145,8 +146,10 @@ type world struct {
 	intake *Intake
 	source fakeSource
 	a, b   fakeSink
+	router fakeRouter
 
 	to      []string
+	bTakes  []weir.Kind
 	policy  Policy
 	options Options
 	minFree int64
@@ -158,8 +161,8 @@ type world struct {
 func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			T: t, to: []string{"a"}, fs: vfs.NewCrashableMem(),
-			policy:  Policy{MinBackoff: 10 * time.Second, MaxBackoff: 40 * time.Second, ExpireAfter: 10 * time.Minute, JoinWithin: time.Minute},
+			T: t, to: []string{"a"}, bTakes: weir.Kinds, fs: vfs.NewCrashableMem(),
+			policy:  Policy{MinBackoff: 10 * time.Second, MaxBackoff: 40 * time.Second, ExpireAfter: 10 * time.Minute, JoinWithin: time.Minute, ErrorAfter: 10 * time.Second},
 			options: Options{KeepFailed: 5 * time.Minute, Log: slog.New(slog.DiscardHandler)},
 		}
 		defer w.stop(time.Second)
@@ -180,9 +183,14 @@ func (w *world) start() {
 	w.must(err)
 	w.Flow = New(w.disk, w.options)
 	w.AddSink(Sink{Sink: &w.a, Name: "a", Kinds: []weir.Kind{weir.Mail, weir.SMS}, Policy: w.policy})
-	w.AddSink(Sink{Sink: &w.b, Name: "b", Kinds: []weir.Kind{weir.Mail}, Policy: w.policy})
+	w.AddSink(Sink{Sink: &w.b, Name: "b", Kinds: w.bTakes, Policy: w.policy})
+	if w.router.hooks != nil {
+		w.AddRouter(routing.New("r", &w.router, 1, time.Second, ""), w.policy)
+	}
 	w.intake = w.AddSource(Source{Source: &w.source, Name: "in", To: w.to, ReplyTo: []string{"b"}})
-	w.must(w.Start())
+	if w.must(w.Start()); w.router.hooks != nil {
+		time.Sleep(10 * time.Millisecond) // for the router to learn which sinks are up
+	}
 	synctest.Wait()
 }
 

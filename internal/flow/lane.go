@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/queue"
+	"github.com/weir/weir/internal/routing"
 	"github.com/weir/weir/internal/turns"
 )
 
@@ -56,7 +57,9 @@ func (f *Flow) addLane(l *lane) *lane {
 	if l.health.init(); l.sink != nil {
 		l.health.markDown(errNotProbed)
 	}
-	f.lanes[l.name] = l
+	if f.lanes[l.name] = l; l.kinds != nil {
+		f.targets[weir.Target(l.name)] = routing.Target{Kinds: l.kinds, IsRouter: l.router != nil}
+	}
 	return l
 }
 

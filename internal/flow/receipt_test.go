@@ -171,7 +171,7 @@ func TestAPartGoesAloneOnlyIfTheOthersCouldHaveCome(t *testing.T) {
 
 func TestAnSMSGoesToEachRecipientByItselfAndOnlyWhereItFits(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.to = []string{"a", "b"}
+		w.to, w.bTakes = []string{"a", "b"}, []weir.Kind{weir.Mail}
 		w.start()
 		m := message("1", "2")
 		m.Kind = weir.SMS

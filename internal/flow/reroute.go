@@ -51,40 +51,50 @@ func (f *Flow) reroute(next *queue.Job, why string) step {
 
 // watchErrors empties the queues of sinks in error whenever that could help.
 func (f *Flow) watchErrors() {
-	type pass struct {
-		downSince time.Time
-		lastUp    int64
-	}
-	ctx, passes, restUntil := f.claiming.ctx, map[*lane]pass{}, map[*lane]time.Time{}
+	ctx, watches := f.claiming.ctx, make([]errorWatch, len(f.sinks))
 	for pause(ctx, sweepEvery) {
-		for _, b := range f.sinks {
-			l := b.lane
-			if !l.isInError() {
-				continue
+		for i, b := range f.sinks {
+			if b.lane.isInError() {
+				watches[i].look(ctx, b.lane)
 			}
-			since, _ := l.health.state()
-			now, before := pass{since, f.lastUp.Load()}, passes[l]
-			if now.downSince != before.downSince {
-				f.log.Warn("sink is in error", "sink", l.name, "down_for", l.policy.ErrorAfter)
-			} else if now == before && !l.hasStragglers.Load() || time.Now().Before(restUntil[l]) {
-				continue
-			}
-			passes[l] = now
-			// The rest keeps a sink that comes and goes from having a long queue routed over and over.
-			restUntil[l] = time.Now().Add(time.Duration(l.giveBack(ctx)) * restPerReroute)
 		}
 	}
 }
 
+// errorWatch is what was known at the last pass over a sink's queue.
+type errorWatch struct {
+	downSince time.Time
+	lastUp    int64
+	// The rests keep a long queue from being searched over and over for stragglers,
+	// or routed over and over because another sink comes and goes.
+	searchAfter, routeAfter time.Time
+}
+
 const restPerReroute = 200 * time.Microsecond
 
-// giveBack returns the number of jobs that it has looked at.
-func (l *lane) giveBack(ctx context.Context) (seen int) {
+func (w *errorWatch) look(ctx context.Context, l *lane) {
+	since, _ := l.health.state()
+	now, lastUp := time.Now(), l.flow.lastUp.Load()
+	isNew, hasNewHope := !since.Equal(w.downSince), lastUp != w.lastUp
+	if isNew {
+		l.flow.log.Warn("sink is in error", "sink", l.name, "down_for", l.policy.ErrorAfter)
+	} else if hasNewHope && now.Before(w.routeAfter) || !hasNewHope && (!l.hasStragglers.Load() || now.Before(w.searchAfter)) {
+		return
+	}
+	w.downSince, w.lastUp = since, lastUp
+	moved, kept := l.giveBack(ctx)
+	if w.searchAfter = time.Now().Add(time.Duration(kept) * restPerJob); !isNew && hasNewHope {
+		w.routeAfter = time.Now().Add(time.Duration(moved+kept) * restPerReroute)
+	}
+}
+
+func (l *lane) giveBack(ctx context.Context) (moved, kept int) {
 	f := l.flow
 	if l.hasStragglers.Store(false); len(f.routers) == 0 {
-		return 0
+		return 0, 0
 	}
 	jobs := f.store.Scan(ctx, queue.Filter{Queue: l.name, States: []queue.State{queue.Waiting, queue.Awaiting}})
+	seen := 0
 	chosen := func(job *queue.Job) bool {
 		seen++
 		return f.mayReroute(job) && l.isInError()
@@ -98,7 +108,7 @@ func (l *lane) giveBack(ctx context.Context) (seen int) {
 	if err != nil || effect.Busy > 0 {
 		l.hasStragglers.Store(true)
 	}
-	return seen
+	return int(effect.Changed), seen - int(effect.Changed)
 }
 
 // firstProbesWithin is how long routers wait at the start to learn which sinks are up.

@@ -81,24 +81,7 @@ func (l *lane) decide(job *queue.Job, recipient int) (_ queue.Decision, err erro
 }
 
 func (f *Flow) checkRoute(job *queue.Job, route weir.Target) error {
-	switch target := f.lanes[string(route)]; {
-	case target == nil || target.kinds == nil:
-		return errors.New(words.Unknown("route", string(route), f.targets()))
-	case !slices.Contains(target.kinds, job.Message.Kind):
-		return fmt.Errorf("the route %s does not take %s", route, job.Message.Kind)
-	case target.router != nil && len(job.Via) >= routing.MostHops:
-		return fmt.Errorf("a routing loop: the message has passed %d routers", len(job.Via))
-	}
-	return nil
-}
-
-func (f *Flow) targets() (names []string) {
-	for _, name := range slices.Sorted(maps.Keys(f.lanes)) {
-		if f.lanes[name].kinds != nil {
-			names = append(names, name)
-		}
-	}
-	return names
+	return f.targets.Check(route, job.Message.Kind, len(job.Via)+1)
 }
 
 // carryOut returns the step of one recipient.

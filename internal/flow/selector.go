@@ -153,7 +153,7 @@ func (f *Flow) checkQueueName(ctx context.Context, name string) error {
 	if _, leftOver := depths[name]; leftOver || err != nil {
 		return err
 	}
-	return errors.New(words.Unknown("sink", name, f.targets()))
+	return errors.New(words.Unknown("sink", weir.Target(name), f.targets.Names()))
 }
 
 // hasError reports whether a job's last error has the text, or that which keeps its sink down.

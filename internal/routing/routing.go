@@ -13,15 +13,13 @@ import (
 	"unicode"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/sms"
 	"github.com/weir/weir/internal/words"
 )
 
 const (
-	// MostHops is how many routers a message may pass before that counts as a loop.
-	MostHops = 16
 	// optionBytes bounds the names and values of a message's options.
-	optionBytes       = 64 << 10
-	longestSMSAddress = 20
+	optionBytes = 64 << 10
 )
 
 // Router is a router with its bounds.
@@ -119,7 +117,7 @@ func optionsSize(m *weir.Message) (size int) {
 
 func check(m *weir.Message, from, to string) error {
 	bad := func(address, was string) bool {
-		return address != was && (len(address) > longestSMSAddress || strings.ContainsFunc(address, unicode.IsControl))
+		return address != was && (len(address) > sms.LongestAddress || strings.ContainsFunc(address, unicode.IsControl))
 	}
 	switch now := m.To[0].Address; {
 	case optionsSize(m) > optionBytes:
@@ -129,7 +127,7 @@ func check(m *weir.Message, from, to string) error {
 	case m.Kind != weir.SMS && (m.From != from || now != to):
 		return errors.New("only the addresses of an SMS can be changed")
 	case bad(m.From, from) || bad(now, to) || now == "" && to != "":
-		return fmt.Errorf("an address must be text of up to %d bytes", longestSMSAddress)
+		return fmt.Errorf("an address must be text of up to %d bytes", sms.LongestAddress)
 	}
 	return nil
 }

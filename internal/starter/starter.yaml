@@ -37,3 +37,12 @@ sinks:
   #   address: smpp.example.com:3550
   #   username: weir
   #   password: {env: SMPP_PASSWORD}
+
+# To choose between sinks, describe a router here and name it under `to:` instead.
+# routers:
+#   pick:
+#     type: rules
+#     rules:
+#       - {kind: sms, route: [carrier]}
+#       - {to_domain: example.com, route: [mailbox]}
+#     to: next-hop

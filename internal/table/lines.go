@@ -66,7 +66,8 @@ func (f File) Rows() iter.Seq2[int, []string] {
 	return func(yield func(int, []string) bool) {
 		for number, line := range f.Lines() {
 			// A spreadsheet may name its separator in the first line.
-			if (number > 1 || !strings.HasPrefix(strings.ToLower(line), "sep=")) && !yield(number, split(line, separator)) {
+			cells := split(line, separator)
+			if len(cells) > 0 && (number > 1 || !strings.HasPrefix(strings.ToLower(line), "sep=")) && !yield(number, cells) {
 				return
 			}
 		}
@@ -110,8 +111,11 @@ func split(line string, separator rune) (cells []string) {
 		cells[i] = strings.TrimSpace(cells[i])
 	}
 	// Tabs line columns up, and spreadsheets pad rows.
-	for separator == '\t' && slices.Contains(cells, "") || len(cells) > 1 && cells[len(cells)-1] == "" {
-		cells = slices.Delete(cells, slices.Index(cells, ""), slices.Index(cells, "")+1)
+	if separator == '\t' {
+		cells = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
+	}
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
 	}
 	return cells
 }

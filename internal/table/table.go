@@ -30,16 +30,19 @@ type Merge[V any] func(known V, cells []string) (V, error)
 // roundedNumber is what a spreadsheet makes of a long number.
 var roundedNumber = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
 
-// Load reads a table. Lines above the first row that has a digit or dot in its key are skipped if they cannot be read: they are titles.
+// Load reads a table. A title and a row of headings are skipped if they cannot be read.
 func Load[V comparable](path string, merge Merge[V]) (*Table[V], error) {
 	f, err := Open(path)
 	if err != nil {
 		return nil, err
 	}
-	t, interned, begun := &Table[V]{seed: maphash.MakeSeed(), slots: map[uint64]slot{}}, map[V]uint32{}, false
+	t, interned, headings := &Table[V]{seed: maphash.MakeSeed(), slots: map[uint64]slot{}}, map[V]uint32{}, 2
 	for line, cells := range f.Rows() {
 		err := t.add(cells, merge, interned)
-		if begun = begun || isData(cells[0]); err != nil && begun {
+		if headings--; headings >= 0 && isData(cells[0]) {
+			headings = -1
+		}
+		if err != nil && headings < 0 {
 			return nil, f.Errorf(line, "%w", err)
 		}
 	}

@@ -4,6 +4,7 @@ package weirtest
 import (
 	"context"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -120,5 +121,15 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
+	}
+}
+
+// Need skips a test whose peer is missing, except in CI, where that is a failure.
+func Need(t *testing.T, missing error) {
+	t.Helper()
+	if missing != nil && os.Getenv("CI") != "" {
+		t.Fatal(missing)
+	} else if missing != nil {
+		t.Skip(missing)
 	}
 }

@@ -1,0 +1,108 @@
+package emg
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// importer carries a server's settings over, and notes what it cannot.
+type importer struct {
+	*server
+	out configuration
+	// routes are the targets of each connector that the routing file names.
+	routes   map[*block][]*block
+	accounts map[*block]map[string]user
+	notes    []string
+	err      error
+}
+
+// Import returns the configuration for a server.cfg, and a note on each thing that was not carried over as it is.
+func Import(path string) (text []byte, notes []string, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, nil, err
+	}
+	f, err := table.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return convert(f)
+}
+
+func convert(f table.File) (text []byte, notes []string, err error) {
+	im := &importer{routes: map[*block][]*block{}, accounts: map[*block]map[string]user{}}
+	if im.server, err = parse(f); err != nil {
+		return nil, nil, err
+	}
+	im.out.Sources, im.out.Routers, im.out.Sinks = map[string]*source{}, map[string]*router{}, map[string]*sink{}
+	im.out.Queue.SoftLimit, im.out.Queue.HardLimit = im.number(&im.general, "MAXTOTALQUEUESIZE_SOFT", 0), im.number(&im.general, "MAXTOTALQUEUESIZE", 0)
+	im.readRouting()
+	for _, b := range im.blocks {
+		if b.kind == connector {
+			im.addConnector(b)
+		}
+	}
+	im.noteUnused()
+	if im.err != nil {
+		return nil, nil, im.err
+	}
+	text, err = im.out.text()
+	return text, im.notes, err
+}
+
+func (im *importer) note(line int, format string, args ...any) {
+	im.notes = append(im.notes, im.file.Errorf(line, format, args...).Error())
+}
+
+func (im *importer) fail(err error) { im.err = errors.Join(im.err, err) }
+
+// noteUnused names keys and not their values, which may be passwords.
+func (im *importer) noteUnused() {
+	for _, b := range append([]*block{&im.general}, im.blocks...) {
+		if b.kind != "" && !slices.ContainsFunc(b.settings, func(s *setting) bool { return s.used }) {
+			im.note(b.line, "%s was not carried over", b)
+			continue
+		}
+		for _, s := range b.settings {
+			if !s.used {
+				im.note(s.line, "%.60s was not carried over", s.key)
+			}
+		}
+	}
+}
+
+func (im *importer) number(b *block, key string, otherwise int) int {
+	n, err := strconv.ParseUint(cmp.Or(b.text(key), strconv.Itoa(otherwise)), 10, 31)
+	if err != nil {
+		at := slices.IndexFunc(b.settings, func(s *setting) bool { return s.key == key })
+		im.fail(im.file.Errorf(b.settings[at].line, "%s is not a whole number", key))
+	}
+	return int(n)
+}
+
+// rows reads the file that a setting names, if there is one. A first line that use refuses is a title.
+func (im *importer) rows(b *block, key string, use func(f table.File, line string) error) {
+	name := b.text(key)
+	if name == "" {
+		return
+	}
+	f, err := table.Open(im.path(name))
+	if err != nil {
+		im.fail(fmt.Errorf("%s: %w", key, err))
+		return
+	}
+	first := true
+	for number, line := range f.Lines() {
+		if err := use(f, line); err != nil && first {
+			im.notes = append(im.notes, f.Errorf(number, "skipped as a title: %w", err).Error())
+		} else if err != nil {
+			im.fail(f.Errorf(number, "%w", err))
+		}
+		first = false
+	}
+}
