@@ -41,7 +41,7 @@ type Store interface {
 	// live job. A crash leaves the job, its successors, or both; never neither.
 	Settle(ctx context.Context, job *Job, successors ...*Job) error
 	// SettleSoon is Settle for a step that does no harm if a crash undoes it. It need
-	// not wait for the sync, which is due at once and comes before that of any later write.
+	// not wait for the sync, which follows in moments and comes before that of any later write.
 	SettleSoon(ctx context.Context, job *Job, successors ...*Job) error
 	// Tally changes, atomically, a note that the jobs of a leased job's message
 	// share. The note starts empty, is durable with the next Settle, and goes with

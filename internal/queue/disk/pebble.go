@@ -57,16 +57,6 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	return o
 }
 
-// syncPause is the rest after a sync. A sync costs the CPU as much as ten jobs do,
-// so a crowd of them gains more from fewer syncs than it loses by waiting. A few never wait.
-func (s *Store) syncPause() time.Duration {
-	const crowd = 64
-	if s.syncing.Load() < crowd {
-		return 0
-	}
-	return time.Millisecond
-}
-
 type pebbleLog struct{ log *slog.Logger }
 
 func (l pebbleLog) Infof(format string, args ...any) {

@@ -59,6 +59,7 @@ type Store struct {
 
 	// unsynced holds a token while a write waits for syncOnRequest.
 	unsynced chan struct{}
+	syncs    atomic.Int64 // commits that have been begun
 
 	forgotUntil time.Time // owned by upkeep
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"sync"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -55,7 +54,7 @@ func (s *Store) Add(ctx context.Context, jobs ...*queue.Job) (err error) {
 		}
 		defer unlock()
 	}
-	return s.publish(keys, b.Commit(pebble.Sync))
+	return s.publish(keys, s.commit(b))
 }
 
 func byMessage(jobs []*queue.Job) iter.Seq[[]*queue.Job] {
@@ -82,11 +81,11 @@ func (s *Store) SettleSoon(ctx context.Context, job *queue.Job, successors ...*q
 	return s.settle(ctx, job, successors, true)
 }
 
-func (s *Store) settle(ctx context.Context, job *queue.Job, successors []*queue.Job, soon bool) error {
+func (s *Store) settle(ctx context.Context, job *queue.Job, successors []*queue.Job, isSoon bool) error {
 	key := jobKey(job.Ref)
 	err := s.enter(ctx)
 	if err == nil {
-		err = s.replace(key, job, successors, soon)
+		err = s.replace(key, job, successors, isSoon)
 		s.calls.Done()
 	}
 	if err != nil {
@@ -98,7 +97,7 @@ func (s *Store) settle(ctx context.Context, job *queue.Job, successors []*queue.
 	return nil
 }
 
-func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job, soon bool) error {
+func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job, isSoon bool) error {
 	b := s.newBatch()
 	defer b.Close()
 	s.syncing.Add(1)
@@ -118,34 +117,13 @@ func (s *Store) replace(key jobKey, job *queue.Job, successors []*queue.Job, soo
 	}
 	inline, _ := job.Message.Content.(weir.Bytes)
 	keys := s.putJobs(b, nil, successors, t, inline)
-	if live > 0 && soon {
+	if live > 0 && isSoon {
 		defer s.askForSync()
 		return s.publish(keys, b.Commit(pebble.NoSync))
 	} else if live > 0 {
-		return s.publish(keys, b.Commit(pebble.Sync))
+		return s.publish(keys, s.commit(b))
 	}
 	return s.commitEnd(b, key, &job.Message)
-}
-
-func (s *Store) askForSync() {
-	select {
-	case s.unsynced <- struct{}{}:
-	default:
-	}
-}
-
-// syncOnRequest makes the writes durable that nobody waits for. Closing the database syncs the last.
-func (s *Store) syncOnRequest() {
-	for {
-		select {
-		case <-s.open.Done():
-			return
-		case <-s.unsynced:
-			s.warn("syncing", s.db.LogData(nil, pebble.Sync))
-			// More are likely to follow, and can share the next one.
-			time.Sleep(time.Millisecond)
-		}
-	}
 }
 
 // commitEnd commits the end of a job that has no live successor. If it is its
