@@ -31,7 +31,7 @@ func (a *app) init() *cobra.Command {
 				return err
 			}
 			a.printf("Wrote %s, and passwords to %s and %s.\nStart with: weir run -c %[1]s\n",
-				path, filepath.Join(dir, starter.APIPassword), filepath.Join(dir, starter.SMPPPassword))
+				path, filepath.Join(dir, starter.APIFile), filepath.Join(dir, starter.SMPPFile))
 			return nil
 		},
 	}

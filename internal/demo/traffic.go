@@ -45,7 +45,7 @@ type sample struct {
 // Play sends the sample traffic, waits for it to arrive, and says what to try next.
 func (d *Demo) Play(ctx context.Context, out io.Writer, command string) (err error) {
 	api, customer := send.Server{URL: "http://" + d.API, User: starter.User}, send.Server{URL: "smpp://" + d.SMPP, User: starter.User, Alphabet: "gsm"}
-	for server, file := range map[*send.Server]string{&api: starter.APIPassword, &customer: starter.SMPPPassword} {
+	for server, file := range map[*send.Server]string{&api: starter.APIFile, &customer: starter.SMPPFile} {
 		if server.Password, err = config.ReadSecret(filepath.Join(d.Dir, file)); err != nil {
 			return err
 		}

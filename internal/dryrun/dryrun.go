@@ -70,7 +70,7 @@ func (t Trial) Run(ctx context.Context, c *config.Config, modules config.Modules
 	if err := r.follow(ctx); err != nil {
 		r.Error = err.Error()
 	}
-	r.Options = m.Options
+	r.Options = r.call.Message.Options
 	return r.Report, nil
 }
 
@@ -146,6 +146,7 @@ func (r *run) follow(ctx context.Context) error {
 		r.say(r.Router, "the sender is refused")
 		return nil
 	}
+	r.call.Message = routing.For(r.call.Message, 0)
 	for at, hops := r.Router, 1; ; {
 		v, err := r.router(ctx, at).Decide(ctx, &r.call)
 		if err == nil && v.Code == 0 && v.Refusal == "" {

@@ -158,11 +158,13 @@ func (im *importer) pluginOf(b *block, hooks ...weir.Hook) *router {
 	for _, hook := range hooks {
 		r.Hooks = append(r.Hooks, string(hook))
 	}
-	if library := p.text("LIBRARY"); strings.HasSuffix(strings.ToLower(library), ".pl") {
+	switch library := p.text("LIBRARY"); {
+	case strings.HasSuffix(strings.ToLower(library), ".pl"):
 		r.Type, r.Script, r.Name, r.Config, r.Instances = "perl", im.path(library), p.name, p.text("CONFIG"), im.number(p, "INSTANCES", 1)
-	} else if r.Type, r.URL = "http", p.text("URL"); r.URL != "" {
+	case p.text("URL") != "":
+		r.Type, r.URL = "http", p.text("URL")
 		im.note(p.line, "%s gets weir's own JSON, which is not EMG's", p)
-	} else {
+	default:
 		im.note(b.line, "%s runs without %s, which is not in Perl", b, p)
 		return nil
 	}

@@ -17,9 +17,9 @@ var text []byte
 
 // The starter's one user, and the files with that user's passwords.
 const (
-	User         = "weir"
-	APIPassword  = "data/api-password" //nolint:gosec // a file's name
-	SMPPPassword = "data/smpp-password"
+	User     = "weir"
+	APIFile  = "data/api-password"
+	SMPPFile = "data/smpp-password"
 )
 
 // File returns the starter configuration as if it stood in dir.
@@ -30,7 +30,7 @@ func File(dir string) config.File {
 // MakePasswords writes those of the passwords that are missing, at random.
 func MakePasswords(dir string) error {
 	// SMPP's field holds eight characters, and clients cut what is longer.
-	for file, password := range map[string]string{APIPassword: rand.Text(), SMPPPassword: rand.Text()[:8]} {
+	for file, password := range map[string]string{APIFile: rand.Text(), SMPPFile: rand.Text()[:8]} {
 		path := filepath.Join(dir, file)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err

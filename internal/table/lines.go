@@ -98,13 +98,14 @@ func split(line string, separator rune) (cells []string) {
 		// A line that was added by hand, or a title.
 		separator = ' '
 	}
-	if strings.Contains(line, `"`) {
+	switch {
+	case strings.Contains(line, `"`):
 		r := csv.NewReader(strings.NewReader(line))
 		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = separator, true, separator != '\t'
 		cells, _ = r.Read() // with lazy quotes, one line cannot be wrong
-	} else if separator == ' ' {
+	case separator == ' ':
 		return strings.Fields(line)
-	} else {
+	default:
 		cells = strings.Split(line, string(separator))
 	}
 	for i := range cells {

@@ -85,7 +85,7 @@ func (r *router) Call(ctx context.Context, call *weir.Call) (weir.Verdict, error
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&a); err != nil {
-		return weir.Verdict{}, fmt.Errorf("the answer is not an object of code, route, refuse and options: %.200s", err)
+		return weir.Verdict{}, fmt.Errorf("the answer is not an object of code, route, refuse and options: %.200w", err)
 	}
 	for name, value := range a.Options {
 		if delete(call.Message.Options, name); value != nil {

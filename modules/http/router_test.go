@@ -22,7 +22,7 @@ func TestHooksArePosted(t *testing.T) {
 		if json.Unmarshal(body, &question) != nil || question.Message.Options[r.URL.Path] == "fail" {
 			w.WriteHeader(http.StatusNotFound)
 		}
-		_, _ = io.WriteString(w, question.Message.Options[r.URL.Path]) //nolint:gosec // an echo
+		_, _ = io.WriteString(w, question.Message.Options[r.URL.Path])
 	}))
 	defer service.Close()
 	r, err := weirtest.NewRouter(t, fmt.Sprintf(`type: http, url: "%s/h?t=1", headers: {X-Key: k}`, service.URL), nil)

@@ -74,7 +74,7 @@ func TestAHungOrDeadProcessIsReplacedAlone(t *testing.T) {
 	grandchild, err := os.ReadFile(file)
 	weirtest.Must(t, err)
 	weirtest.Eventually(t, "the hung one's child has gone", func() bool {
-		stat, err := os.ReadFile("/proc/" + string(grandchild) + "/stat") //nolint:gosec // the test's own
+		stat, err := os.ReadFile("/proc/" + string(grandchild) + "/stat")
 		return err != nil || bytes.Contains(stat, []byte(") Z "))
 	})
 }

@@ -69,7 +69,7 @@ func TestTimeIsBoundedToo(t *testing.T) {
 
 func TestBadScriptsAreCaughtAsTheyLoad(t *testing.T) {
 	for script, want := range map[string]string{
-		"def route(msg):\n  return (": "s.star:2", "x = 1": "defines none of the hooks", "def after_send(msg): pass": "function of msg and result",
+		"def route(msg):\n  return (": "s.star:2", "x = 1": "defines none of the hooks", "def after_send(msg): return": "function of msg and result",
 		"def route(msg): return nope": "s.star:1:24: undefined: nope", "x = http.get('http://127.0.0.1:1/')": "s.star:1: http.get can only be used inside a hook",
 		"x = table('t.csv', column=9)": "t.csv:1: there is no value in column 9",
 	} {
