@@ -29,9 +29,12 @@ var Hooks = []Hook{BeforeReceive, BeforeSend, Route, AfterSend, AfterDLR}
 type Router interface {
 	// Run does the router's background work and, when ctx ends, frees what it holds.
 	Run(ctx context.Context)
+	// Capacity is the most hooks that it can run at once, not counting BeforeReceive, or 0 for any number.
+	Capacity() int
 	// Has reports whether a hook is worth calling. It is cheap.
 	Has(hook Hook) bool
-	// Call runs a hook. After an error the message is kept and tried again.
+	// Call runs a hook. After an error the message is kept and tried again. One
+	// of the class [Busy] is no failure: it asks for that after its Delay.
 	Call(ctx context.Context, call *Call) (Verdict, error)
 }
 

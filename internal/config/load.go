@@ -97,7 +97,10 @@ func (f File) Load() (*Config, error) {
 	routes.check(d.places)
 	c.Targets = routing.Targets{}
 	for name, n := range routes.sinks {
-		c.Targets[name] = routing.Target{Kinds: n.kinds, IsRouter: n.isRouter}
+		c.Targets[name] = routing.Target{Kinds: n.kinds}
+	}
+	for _, r := range c.Routers {
+		c.Targets[weir.Target(r.Name)] = routing.Target{Kinds: weir.Kinds, IsRouter: true, To: r.To}
 	}
 	c.targetNames = c.Targets.Names()
 	c.complete()

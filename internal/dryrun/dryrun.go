@@ -59,7 +59,7 @@ func (t Trial) Run(ctx context.Context, c *config.Config, modules config.Modules
 	r := &run{Trial: t, config: c, modules: modules, routers: map[string]*routing.Router{}}
 	r.call = weir.Call{Message: m, IsUp: func(target weir.Target) (up, known bool) {
 		_, known = c.Targets[target]
-		return known && !slices.Contains(t.Down, string(target)), known
+		return known && !slices.Contains(t.Down, string(c.Targets.Behind(target))), known
 	}}
 	if err := r.complete(m); err != nil {
 		return Report{}, err
@@ -146,8 +146,9 @@ func (r *run) follow(ctx context.Context) error {
 		r.say(r.Router, "the sender is refused")
 		return nil
 	}
-	r.call.Message = routing.For(r.call.Message, 0)
+	var left []string
 	for at, hops := r.Router, 1; ; {
+		r.call.Left = r.config.Targets.WithRouters(left, at)
 		v, err := r.router(ctx, at).Decide(ctx, &r.call)
 		if err == nil && v.Code == 0 && v.Refusal == "" {
 			err = r.config.Targets.Check(v.Route, r.call.Message.Kind, hops)
@@ -162,9 +163,9 @@ func (r *run) follow(ctx context.Context) error {
 			}
 		case r.index(next) >= 0:
 			at, hops, r.call.Attempts = next, hops+1, 0
-		case slices.Contains(r.Down, next) && !slices.Contains(r.call.Left, next):
+		case slices.Contains(r.Down, next) && !slices.Contains(left, next):
 			r.say(next, "is in error, so the message is re-routed")
-			at, hops, r.call.Attempts, r.call.Left = r.Router, 1, 0, append(r.call.Left, next)
+			at, hops, r.call.Attempts, left = r.Router, 1, 0, append(left, next)
 		default:
 			r.Route = v.Route
 			return nil

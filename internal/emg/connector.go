@@ -146,12 +146,13 @@ func (im *importer) addLinkKeys(b *block, s *sink) {
 func (im *importer) pluginOf(b *block, hooks ...weir.Hook) *router {
 	name, argument, _ := strings.Cut(b.text(plugin), ":")
 	p := im.find(plugin, name)
-	if name == "" {
+	switch {
+	case name == "":
 		return nil
-	} else if p == nil {
+	case p == nil:
 		im.fail(im.file.Errorf(b.line, "%s names the plugin %.60q, which is not defined", b, name))
 		return nil
-	} else if argument != "" {
+	case argument != "":
 		im.note(b.line, "the argument of the PLUGIN of %s was not carried over", b)
 	}
 	r := new(router)

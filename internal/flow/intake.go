@@ -41,14 +41,13 @@ func (in *Intake) Submit(ctx context.Context, m *weir.Message) error {
 
 // SubmitAll implements [weir.Intake].
 func (in *Intake) SubmitAll(ctx context.Context, messages []*weir.Message) []error {
-	errs := make([]error, len(messages))
-	in.screen(ctx, messages, errs)
+	errs, screened := make([]error, len(messages)), in.screen(ctx, messages)
 	jobs, now := make([]*queue.Job, 0, len(messages)), time.Now()
 	for i, m := range messages {
-		if in.countRefusal(errs[i]) != nil {
+		if errs[i] = in.countRefusal(screened[i].refusal); errs[i] != nil {
 			continue
 		}
-		more, err := in.appendJobs(jobs, m, in.to, queue.Event{At: now, What: "accepted"})
+		more, err := in.appendJobs(jobs, m, screened[i].copies, in.to, queue.Event{At: now, What: "accepted"})
 		if err == nil {
 			err = in.flow.limiter.check(m.Client, m.Content.Size(), len(more)-len(jobs), true)
 		}
@@ -94,22 +93,18 @@ func (in *Intake) stamp(m *weir.Message, now time.Time) {
 }
 
 // appendJobs completes a new message, and appends its first jobs.
-func (in *Intake) appendJobs(jobs []*queue.Job, m *weir.Message, targets []string, accepted queue.Event) ([]*queue.Job, error) {
+func (in *Intake) appendJobs(jobs []*queue.Job, m *weir.Message, copies []*weir.Message, targets []string, accepted queue.Event) ([]*queue.Job, error) {
 	if targets = in.flow.takers(m, targets); len(m.To) == 0 || len(targets) == 0 {
 		return nil, weir.ErrNoRoute
 	}
 	in.stamp(m, accepted.At)
-	due, story, together := later(accepted.At, m.NotBefore), []queue.Event{accepted}, len(m.To)
-	if m.Kind.OneByOne() {
-		together = 1
-	}
-	for recipients := range slices.Chunk(m.To, together) {
+	due, story := later(accepted.At, m.NotBefore), []queue.Event{accepted}
+	for _, envelope := range envelopes(m, copies) {
 		for i, target := range targets {
-			job := &queue.Job{
-				Message: *m, Queue: target, State: queue.Waiting, Status: weir.Pending,
+			jobs = append(jobs, &queue.Job{
+				Message: *envelope, Queue: target, State: queue.Waiting, Status: weir.Pending,
 				Due: due, Since: due, Branch: i, Branches: len(targets), Story: story,
-			}
-			job.Message.To, jobs = recipients, append(jobs, job)
+			})
 		}
 	}
 	return jobs, nil

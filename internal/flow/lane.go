@@ -58,7 +58,7 @@ func (f *Flow) addLane(l *lane) *lane {
 		l.health.markDown(errNotProbed)
 	}
 	if f.lanes[l.name] = l; l.kinds != nil {
-		f.targets[weir.Target(l.name)] = routing.Target{Kinds: l.kinds, IsRouter: l.router != nil}
+		f.targets[weir.Target(l.name)] = routing.Target{Kinds: l.kinds}
 	}
 	return l
 }

@@ -96,7 +96,7 @@ func (in *Intake) tell(ctx context.Context, job *queue.Job) ([]weir.Result, erro
 	}
 	// A crash between this and the notice's own end must not send the reply twice.
 	reply.Once = weir.Once{Key: fmt.Sprintf("\x00reply %s %d %s", m.ID, m.To[0].Index, notice.Sink), For: time.Hour}
-	jobs, err := in.appendJobs(nil, reply, in.replyTo, queue.Event{At: time.Now(), What: "accepted", Detail: "in reply to " + m.ID.String()})
+	jobs, err := in.appendJobs(nil, reply, nil, in.replyTo, queue.Event{At: time.Now(), What: "accepted", Detail: "in reply to " + m.ID.String()})
 	if err == nil {
 		err = in.store(ctx, jobs)
 	}

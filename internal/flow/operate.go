@@ -56,7 +56,11 @@ func (f *Flow) Apply(ctx context.Context, name Action, selector Selector) (Effec
 		queues[job.Queue] = true
 		return true
 	}
-	effect, err := f.changeEach(ctx, f.selected(ctx, selector, queue.Live), chosen, func(job *queue.Job) error {
+	jobs := f.selected(ctx, selector, queue.Live)
+	if name == Reroute && selector.ids != nil {
+		jobs = f.withOtherParts(ctx, jobs)
+	}
+	effect, err := f.changeEach(ctx, jobs, chosen, func(job *queue.Job) error {
 		return f.settle(job, action.change(f, successor(job)))
 	})
 	effect.Skipped, effect.Unrouted = skipped, unrouted

@@ -32,6 +32,7 @@ func (f *Flow) AddRouter(r *routing.Router, policy Policy) {
 	own := &router{Router: r}
 	f.routers = append(f.routers, own)
 	f.addLane(&lane{name: r.Name, policy: policy, capacity: r.Workers(), router: own, kinds: weir.Kinds})
+	f.targets[weir.Target(r.Name)] = routing.Target{Kinds: weir.Kinds, IsRouter: true, To: r.To}
 	f.addLane(&lane{name: queue.Outcomes(r.Name), policy: returnPolicy, capacity: r.Workers(), handle: inWorker(func(ctx context.Context, job *queue.Job) ([]weir.Result, error) {
 		return f.tellRouter(ctx, own, job), nil
 	})})
@@ -45,7 +46,7 @@ func (r *router) failure(err error) *weir.Error {
 }
 
 func (f *Flow) isUp(target weir.Target) (up, known bool) {
-	if l := f.lanes[string(target)]; l != nil && l.kinds != nil {
+	if l := f.lanes[string(f.targets.Behind(target))]; l != nil && l.kinds != nil {
 		return l.health.isUp(), true
 	}
 	return false, false
@@ -71,7 +72,7 @@ func (l *lane) route(job *queue.Job) error {
 func (l *lane) decide(job *queue.Job, recipient int) (_ queue.Decision, err error) {
 	l.inFlight.Add(1)
 	defer l.inFlight.Add(-1)
-	call := weir.Call{Message: routing.For(&job.Message, recipient), Attempts: job.Attempts, Left: job.Left, IsUp: l.flow.isUp}
+	call := weir.Call{Message: routing.For(&job.Message, recipient), Attempts: job.Attempts, Left: l.flow.targets.WithRouters(job.Left, l.name), IsUp: l.flow.isUp}
 	d := queue.Decision{Message: call.Message}
 	if d.Verdict, err = l.router.Decide(l.flow.working.ctx, &call); err == nil && d.Verdict.Code == 0 && d.Verdict.Refusal == "" {
 		err = l.flow.checkRoute(job, d.Verdict.Route)
@@ -90,15 +91,15 @@ func (l *lane) carryOut(job *queue.Job, recipient int, d queue.Decision, failed 
 	next.Message.To, next.Decided = []weir.Recipient{job.Message.To[recipient]}, later(job.Decided, d.At)
 	m := &next.Message
 	m.From, m.To[0].Address, m.To[0].Type, m.Priority = changed.From, changed.To[0].Address, changed.To[0].Type, changed.Priority
-	if changed.Options != nil {
-		m.Options = changed.Options
-	}
+	m.Options = changed.Options
 	if m.SMS != nil && m.SMS.FromType != changed.SMS.FromType {
 		m.SMS = new(*m.SMS)
 		m.SMS.FromType = changed.SMS.FromType
 	}
 	var err *weir.Error
 	switch {
+	case failed != nil && weir.Classify(failed).Class == weir.Busy:
+		err = weir.Classify(failed)
 	case failed != nil:
 		err = l.router.failure(failed)
 	case d.Verdict.Refusal != "":

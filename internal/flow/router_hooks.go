@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,9 +11,16 @@ import (
 	"github.com/weir/weir/internal/routing"
 )
 
-// screen runs before_receive in the routers among a source's targets, and enters their refusals in errs.
-// A hook that fails refuses nothing. One time-out covers all the messages, as their sender waits.
-func (in *Intake) screen(ctx context.Context, messages []*weir.Message, errs []error) {
+// screened is what before_receive made of a message: a refusal, or a copy for each recipient. It is zero if no hook ran.
+type screened struct {
+	refusal error
+	copies  []*weir.Message
+}
+
+// screen runs before_receive in the routers among a source's targets. A hook that
+// fails refuses nothing. One time-out covers all the messages, as their sender waits.
+func (in *Intake) screen(ctx context.Context, messages []*weir.Message) []screened {
+	results := make([]screened, len(messages))
 	for _, target := range in.to {
 		r := in.flow.lanes[target].router
 		if r == nil || !r.Has(weir.BeforeReceive) {
@@ -20,29 +28,50 @@ func (in *Intake) screen(ctx context.Context, messages []*weir.Message, errs []e
 		}
 		bounded, cancel := context.WithTimeout(ctx, r.Timeout)
 		for i, m := range messages {
-			if errs[i] == nil {
-				errs[i] = in.screenOne(bounded, r, m)
-			}
+			in.screenOne(bounded, r, m, &results[i])
 		}
 		cancel()
 	}
+	return results
 }
 
-func (in *Intake) screenOne(ctx context.Context, r *router, m *weir.Message) error {
-	in.stamp(m, time.Now())
-	for i := range m.To {
-		call := weir.Call{Hook: weir.BeforeReceive, Message: routing.For(m, i), IsUp: in.flow.isUp}
-		verdict, err := r.Ask(ctx, &call)
+func (in *Intake) screenOne(ctx context.Context, r *router, m *weir.Message, s *screened) {
+	if s.copies == nil {
+		in.stamp(m, time.Now())
+		for i := range m.To {
+			s.copies = append(s.copies, routing.For(m, i))
+		}
+	}
+	for i := 0; i < len(s.copies) && s.refusal == nil; i++ {
+		verdict, err := r.Ask(ctx, &weir.Call{Hook: weir.BeforeReceive, Message: s.copies[i], IsUp: in.flow.isUp})
 		if err != nil {
 			in.flow.log.Warn("a hook failed, and the message is taken", "router", r.Name, "id", m.ID, "error", r.failure(err).Cause)
-			return nil
+			if ctx.Err() != nil {
+				return
+			}
 		} else if verdict.Code != 0 || verdict.Refusal != "" {
-			return refusal(verdict)
+			s.refusal = refusal(verdict)
 		}
-		changed := call.Message
-		m.From, m.To[i], m.Options, m.Priority, m.SMS = changed.From, changed.To[0], changed.Options, changed.Priority, changed.SMS
 	}
-	return nil
+}
+
+// envelopes returns a message as its first jobs have it. Neighbours stay together unless their kind or a hook parts them.
+func envelopes(m *weir.Message, copies []*weir.Message) (list []*weir.Message) {
+	if copies == nil && (len(m.To) == 1 || !m.Kind.OneByOne()) {
+		return []*weir.Message{m}
+	}
+	for i := range m.To {
+		own := new(*m)
+		if own.To = m.To[i : i+1 : i+1]; copies != nil {
+			own, copies[i].Received = copies[i], m.Received
+		}
+		if n := len(list) - 1; n >= 0 && !m.Kind.OneByOne() && list[n].Priority == own.Priority && maps.Equal(list[n].Options, own.Options) {
+			list[n].To = append(list[n].To, own.To...)
+		} else {
+			list = append(list, own)
+		}
+	}
+	return list
 }
 
 // watchers returns the routers that a job has passed and that have a hook.

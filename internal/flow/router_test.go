@@ -21,6 +21,8 @@ type fakeRouter struct {
 
 func (*fakeRouter) Run(context.Context) {}
 
+func (*fakeRouter) Capacity() int { return 0 }
+
 func (r *fakeRouter) Has(hook weir.Hook) bool { return r.hooks[hook] != nil }
 
 func (r *fakeRouter) Call(ctx context.Context, call *weir.Call) (weir.Verdict, error) {
@@ -206,6 +208,47 @@ func TestBeforeReceive(t *testing.T) {
 		w.submit(message("slow"))
 		w.submit(message("1"))
 		w.router.calls.want(t, "before_receive barred", "before_receive slow", "route slow", "before_receive 1", "route 1 early")
+	})
+}
+
+func TestBeforeReceiveIsForEachRecipientAndWaitsForNoLookUp(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.on(weir.BeforeReceive, func(call *weir.Call) weir.Verdict {
+			call.Message.Options["seen"] = call.Message.To[0].Address[:1]
+			return weir.Verdict{}
+		})
+		w.on(weir.Route, func(call *weir.Call) weir.Verdict {
+			time.Sleep(500 * time.Millisecond)
+			return weir.Verdict{Route: weir.Target(call.Message.Options["seen"])}
+		})
+		w.start()
+		began := time.Now()
+		w.submit(message("a1", "a2", "b1"))
+		if w.submit(message("b2")); time.Since(began) > 0 {
+			t.Errorf("the sender waited %v", time.Since(began))
+		}
+		time.Sleep(3 * time.Second)
+		w.a.attempts.want(t, "a1,a2")
+		w.b.attempts.want(t, "b1", "b2")
+	})
+}
+
+func TestMessagesWithOneReferenceAreReroutedApart(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.on(weir.Route, failOver)
+		w.a.set(true, nil)
+		w.b.set(true, nil)
+		w.start()
+		var ids []weir.ID
+		for _, index := range []int{1, 2, 1, 2} {
+			ids = append(ids, w.submit(part(index, 2)))
+		}
+		_, err := w.Apply(t.Context(), Reroute, w.selector(ids[1].String()))
+		w.must(err)
+		if moved := w.entries("sink=b"); len(moved) != 2 || moved[0].ID != ids[0] && moved[1].ID != ids[0] {
+			t.Errorf("these were moved: %+v", moved)
+		}
+		w.router.calls.want(t, "route 9", "route 9", "route 9 x")
 	})
 }
 

@@ -16,8 +16,6 @@ type Decision struct {
 	Until time.Time
 	// Message is as the hooks left it.
 	Message *weir.Message
-	// Followers are the parts that the decision holds for, by their index from 0.
-	Followers []weir.ID
 }
 
 const decisionVersion = 1
@@ -49,7 +47,4 @@ func (c *coder) decision(d *Decision) {
 	text(c, &d.Hook)
 	c.time(&d.Until)
 	c.message(d.Message)
-	for i := range list(c, &d.Followers) {
-		c.id(&d.Followers[i])
-	}
 }

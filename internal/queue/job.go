@@ -61,6 +61,8 @@ type Job struct {
 	// re-routed from, last at LeftAt. Decided is the time of the last [Decision] that a part followed.
 	Via, Left       []string
 	LeftAt, Decided time.Time
+	// Group is the same for the parts of one message, from their first router on.
+	Group weir.ID
 
 	Status weir.Status
 	// Results are those of the last attempt, one for each recipient, or none.

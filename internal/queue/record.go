@@ -51,6 +51,7 @@ func (c *coder) job(j *Job) {
 	}
 	c.time(&j.LeftAt)
 	c.time(&j.Decided)
+	c.id(&j.Group)
 	text(c, &j.Status)
 	c.results(&j.Results)
 	c.flag(&j.Silent)

@@ -32,22 +32,23 @@ type Router struct {
 	// Watch, if set, is told of each hook that has run.
 	Watch func(*weir.Call, weir.Verdict, error)
 
-	workers chan struct{}
+	// The door has workers of its own, so that slow look-ups keep no sender waiting.
+	workers, door chan struct{}
 }
 
 // New returns a router that runs a number of hooks at once.
 func New(name string, router weir.Router, workers int, timeout time.Duration, to weir.Target) *Router {
-	return &Router{Router: router, Name: name, Timeout: timeout, To: to, workers: make(chan struct{}, workers)}
+	workers = min(workers, cmp.Or(router.Capacity(), workers))
+	return &Router{Router: router, Name: name, Timeout: timeout, To: to, workers: make(chan struct{}, workers), door: make(chan struct{}, workers)}
 }
 
 // Workers returns the most hooks that run at once.
 func (r *Router) Workers() int { return cap(r.workers) }
 
-// For returns a copy of a message that hooks may change, for one of its recipients.
+// For returns a copy of a message for one of its recipients. Ask copies the options before a hook can change them.
 func For(m *weir.Message, recipient int) *weir.Message {
 	own := *m
-	own.To, own.Options = []weir.Recipient{m.To[recipient]}, make(map[string]string, len(m.Options))
-	maps.Copy(own.Options, m.Options)
+	own.To = []weir.Recipient{m.To[recipient]}
 	return &own
 }
 
@@ -69,19 +70,26 @@ func (r *Router) Ask(ctx context.Context, call *weir.Call) (verdict weir.Verdict
 	if !r.Has(call.Hook) {
 		return verdict, nil
 	}
+	workers := r.workers
+	if call.Hook == weir.BeforeReceive {
+		workers = r.door
+	}
 	select {
-	case r.workers <- struct{}{}:
-		defer func() { <-r.workers }()
+	case workers <- struct{}{}:
+		defer func() { <-workers }()
 	case <-ctx.Done():
 		return verdict, fmt.Errorf("%s: no worker was free in time", call.Hook)
 	}
 	m := call.Message
-	from, to, priority := m.From, m.To[0].Address, m.Priority
+	from, to, priority, options := m.From, m.To[0].Address, m.Priority, m.Options
+	if m.Options = maps.Clone(options); options == nil {
+		m.Options = map[string]string{}
+	}
 	verdict, err = r.bounded(ctx, call)
 	if bad := check(m, from, to); bad != nil {
 		m.From, m.To[0].Address, m.Priority, err = from, to, priority, cmp.Or(err, bad)
 		if optionsSize(m) > optionBytes {
-			m.Options = nil
+			m.Options = options
 		}
 	}
 	if err != nil {

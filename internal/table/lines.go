@@ -95,8 +95,10 @@ func (f File) separator() rune {
 
 func split(line string, separator rune) (cells []string) {
 	if separator != ' ' && !strings.ContainsRune(line, separator) {
-		// A line that was added by hand, or a title.
-		separator = ' '
+		// It is a title, or a row that was added by hand.
+		if separator = ' '; !strings.ContainsAny(strings.Fields(line)[0], "0123456789.") {
+			return []string{line}
+		}
 	}
 	switch {
 	case strings.Contains(line, `"`):
@@ -111,9 +113,9 @@ func split(line string, separator rune) (cells []string) {
 	for i := range cells {
 		cells[i] = strings.TrimSpace(cells[i])
 	}
-	// Tabs line columns up, and spreadsheets pad rows.
-	if separator == '\t' {
-		cells = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
+	// Tabs may line two columns up. With more, an empty cell keeps its place. Spreadsheets pad rows.
+	if filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }); separator == '\t' && len(filled) == 2 {
+		return filled
 	}
 	for len(cells) > 0 && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]

@@ -27,22 +27,31 @@ type slot struct{ start, end, value uint32 }
 // Merge returns a key's value with one more row, given the cells after the key. At first it is zero.
 type Merge[V any] func(known V, cells []string) (V, error)
 
-// roundedNumber is what a spreadsheet makes of a long number.
-var roundedNumber = regexp.MustCompile(`^\d[.,]\d+[eE]\+\d+$`)
+var (
+	// reformatted is what a spreadsheet makes of a number.
+	reformatted = regexp.MustCompile(`^(\d[.,]\d+e\+\d+|\d{1,3}([.,]\d{3})+|\d+[.,]0+)$`)
+	// spacedPrefix is one as people write it.
+	spacedPrefix = regexp.MustCompile(`^\d[\d \x{a0}]*\*?$`)
+	headingWords = []string{"prefix", "key", "number", "msisdn", "destination", "domain", "route", "sink", "network", "value"}
+)
 
-// Load reads a table. A title and a row of headings are skipped if they cannot be read.
+// Load reads a table. Above its rows it may have a title and headings, which merge is shown too.
 func Load[V comparable](path string, merge Merge[V]) (*Table[V], error) {
 	f, err := Open(path)
 	if err != nil {
 		return nil, err
 	}
-	t, interned, headings := &Table[V]{seed: maphash.MakeSeed(), slots: map[uint64]slot{}}, map[V]uint32{}, 2
+	t, interned, rows := &Table[V]{seed: maphash.MakeSeed(), slots: map[uint64]slot{}}, map[V]uint32{}, 0
 	for line, cells := range f.Rows() {
-		err := t.add(cells, merge, interned)
-		if headings--; headings >= 0 && isData(cells[0]) {
-			headings = -1
+		rows++
+		mayBeTitle := rows <= 2 && len(t.slots) == 0 && (!strings.ContainsAny(cells[0], "0123456789.") || len(cells) == 1 && strings.Contains(cells[0], " "))
+		if mayBeTitle && len(cells) > 1 && slices.Contains(headingWords, strings.ToLower(cells[0])) {
+			var none V
+			_, _ = merge(none, cells[1:])
+			continue
 		}
-		if err != nil && headings < 0 {
+		isLikeARow := len(cells) == 2 && !strings.Contains(cells[0], " ") && !slices.Contains(headingWords, strings.ToLower(cells[1]))
+		if err := t.add(cells, merge, interned); err != nil && (!mayBeTitle || isLikeARow) {
 			return nil, f.Errorf(line, "%w", err)
 		}
 	}
@@ -53,16 +62,15 @@ func Load[V comparable](path string, merge Merge[V]) (*Table[V], error) {
 	return t, nil
 }
 
-func isData(key string) bool {
-	return strings.ContainsAny(key, "0123456789.") && !strings.Contains(key, " ")
-}
-
 func (t *Table[V]) add(cells []string, merge Merge[V], interned map[V]uint32) (err error) {
 	key := fold(cells[0])
-	if len(cells) < 2 || key == "" {
+	switch {
+	case len(cells) < 2 || key == "":
 		return errors.New("a row needs a key and a value, with a tab, comma, semicolon or spaces between")
-	} else if strings.Contains(key, "e+") && roundedNumber.MatchString(key) {
-		return fmt.Errorf("a spreadsheet has rounded the key %s; format its column as text", cells[0])
+	case strings.ContainsAny(key, ".,") && reformatted.MatchString(key):
+		return fmt.Errorf("a spreadsheet has rounded or reformatted the key %s; format its column as text", cells[0])
+	case strings.ContainsAny(key, " \u00a0*") && spacedPrefix.MatchString(key):
+		key = strings.Join(strings.Fields(strings.TrimSuffix(key, "*")), "")
 	}
 	hash, s, found := t.find(key)
 	var value V

@@ -20,7 +20,7 @@ func load(dir, text string) (*Table[string], error) {
 
 func TestATableAsPeopleSaveIt(t *testing.T) {
 	for _, text := range []string{
-		"46\t001\n4670\tb c\n", "\uFEFF46,001\r\n\r\n+4670,\"b c\"", "Networks\nprefix;network;\n46 ; 001;\n;;\n4670;b c;\n", "sep=|\r46|001\r4670|b c",
+		"46\t001\n4670\tb c\n", "Prices for 2027\n46*,001\n+46 70,b c\n", "\uFEFF46,001\r\n\r\n+4670,\"b c\"", "Networks\nprefix;network;\n46 ; 001;\n;;\n4670;b c;\n", "sep=|\r46|001\r4670|b c",
 		"# a, b\n46   001\n4670  \"b c\"\n", "\xff\xfe4\x006\x00\t\x00\t\x000\x000\x001\x00\n\x004\x006\x007\x000\x00\t\x00b\x00 \x00c\x00",
 	} {
 		table, err := load(t.TempDir(), text)
@@ -33,7 +33,7 @@ func TestATableAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%q gave %q and %q", text, short, long)
 		}
 	}
-	for text, want := range map[string]string{"46\ta\n47\n": "t:2: a row needs", "4.67012E+11,a\n": "rounded", "# empty\n": "no row", "4\x006\x00": "not text"} {
+	for text, want := range map[string]string{"46\ta\n47\n": "t:2: a row needs", "4.67012E+11,a\n": "rounded", "# empty\n": "no row", "prefix,network\n": "no row", "4.670\ta\n": "reformatted", "4\x006\x00": "not text"} {
 		if _, err := load(t.TempDir(), text); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q gave %v", text, err)
 		}

@@ -49,6 +49,8 @@ func (r *router) Run(ctx context.Context) {
 	r.transport.CloseIdleConnections()
 }
 
+func (*router) Capacity() int { return 0 }
+
 func (r *router) Has(hook weir.Hook) bool { return slices.Contains(r.hooks, hook) }
 
 type hookRequest struct {
@@ -81,11 +83,13 @@ func (r *router) Call(ctx context.Context, call *weir.Call) (weir.Verdict, error
 	if err != nil || len(bytes.TrimSpace(body)) == 0 || call.Outcome != nil {
 		return weir.Verdict{}, err
 	}
-	var a hookAnswer
+	var a *hookAnswer
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&a); err != nil {
 		return weir.Verdict{}, fmt.Errorf("the answer is not an object of code, route, refuse and options: %.200w", err)
+	} else if _, err := decoder.Token(); a == nil || !errors.Is(err, io.EOF) {
+		return weir.Verdict{}, errors.New("the answer is not one JSON object")
 	}
 	for name, value := range a.Options {
 		if delete(call.Message.Options, name); value != nil {

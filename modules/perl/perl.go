@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/child"
@@ -28,13 +29,16 @@ type Settings struct {
 	Script    weir.Path `key:"script" required:"true" doc:"The plugin. It runs in its own folder."`
 	Name      string    `key:"name" doc:"The first argument of create_config. The default is the router's name."`
 	Config    string    `key:"config" doc:"The second."`
-	Instances int       `key:"instances" default:"4" min:"1" max:"1000" doc:"The perl processes. Each runs one hook at a time, and they share nothing."`
+	Instances int       `key:"instances" default:"4" min:"1" max:"1000" doc:"The perl processes. Each runs one hook at a time, and they share nothing. For before_receive there are as many again."`
 	Perl      string    `key:"perl" default:"perl" doc:"The interpreter."`
 	Hooks     []string  `key:"hooks" doc:"The only hooks to call. The default is all that the plugin has."`
 }
 
 type router struct {
 	*pool
+	// door runs before_receive, if the plugin has it, so that no sender waits for a look-up.
+	door    *pool
+	name    string
 	allowed []weir.Hook
 }
 
@@ -50,10 +54,24 @@ func New(settings *Settings, env weir.Env) (weir.Router, error) {
 	}
 	allowed, err := routing.ParseHooks(settings.Hooks, weir.Hooks)
 	script := string(settings.Script)
-	return &router{allowed: allowed, pool: newPool(settings.Instances, declared(source), child.Command{
-		Args: []string{perl, "-e", host, "--", script, cmp.Or(settings.Name, env.Name), settings.Config}, Dir: filepath.Dir(script), Log: env.Log,
-	})}, err
+	command := child.Command{Args: []string{perl, "-e", host, "--", script, cmp.Or(settings.Name, env.Name), settings.Config}, Dir: filepath.Dir(script), Log: env.Log}
+	r := &router{name: env.Name, allowed: allowed, pool: newPool(settings.Instances, declared(source), command)}
+	if r.Has(weir.BeforeReceive) {
+		r.door = newPool(settings.Instances, nil, command)
+	}
+	return r, err
 }
+
+func (r *router) Run(ctx context.Context) {
+	var door sync.WaitGroup
+	if r.door != nil {
+		door.Go(func() { r.door.Run(ctx) })
+	}
+	r.pool.Run(ctx)
+	door.Wait()
+}
+
+func (r *router) Capacity() int { return r.instances }
 
 var subroutine = regexp.MustCompile(`\bsub\s+(\w+)`)
 
@@ -94,7 +112,11 @@ func (r *router) Call(ctx context.Context, call *weir.Call) (verdict weir.Verdic
 	for name, value := range m.Options {
 		request = append(request, name, value)
 	}
-	answer, err := r.exchange(ctx, append(request, sent...), call.Timeout)
+	processes := r.pool
+	if call.Hook == weir.BeforeReceive && r.door != nil {
+		processes = r.door
+	}
+	answer, err := processes.exchange(ctx, append(request, sent...), call.Timeout)
 	if err != nil {
 		return verdict, err
 	} else if len(answer) < 3 || len(answer)%2 == 0 {
@@ -109,8 +131,12 @@ func (r *router) Call(ctx context.Context, call *weir.Call) (verdict weir.Verdic
 	if verdict.Code, err = strconv.Atoi(code); err != nil {
 		return verdict, fmt.Errorf("the plugin returned %.40q, which is not a whole number", code)
 	}
-	if verdict.Code == 0 && call.Hook == weir.BeforeSend {
-		verdict.Route = weir.Target(cmp.Or(route, m.Options["ROUTE"]))
+	// The option may be what brought the message here.
+	if route == "" && m.Options["ROUTE"] != r.name {
+		route = m.Options["ROUTE"]
+	}
+	if verdict.Code == 0 && call.Hook == weir.BeforeSend && slices.Contains(r.allowed, weir.Route) {
+		verdict.Route = weir.Target(route)
 	}
 	return verdict, nil
 }

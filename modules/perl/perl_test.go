@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/weir/weir"
@@ -84,6 +85,15 @@ func TestAPluginThatCannotLoadSaysWhyAndLetsNothingPast(t *testing.T) {
 		r := build(t, "to: c, timeout: 1m", plugin)
 		weirtest.Contains(t, r.Route(r.NewCall("1")), want)
 	}
+}
+
+func TestWaitingForAProcessIsNoTimeOut(t *testing.T) {
+	r := build(t, "instances: 1, workers: 50, timeout: 1s", withRoute(`select undef, undef, undef, 0.1; $response->{route} = 'a'`))
+	var callers sync.WaitGroup
+	for range 15 {
+		callers.Go(func() { weirtest.Equal(t, "the route", r.Route(r.NewCall("1")), "a") })
+	}
+	callers.Wait()
 }
 
 func TestTheResultOfASendIsTold(t *testing.T) {

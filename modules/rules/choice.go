@@ -53,8 +53,12 @@ func listedChoices(r *Rule) (list choices, _ error) {
 
 // loadTable reads rows of prefix, route, cost and weight. A prefix has a row for each of its routes.
 func loadTable(path string, targets []weir.Target) (func(string) (choices, bool), error) {
-	known := map[link]choices{}
+	known, weightFirst := map[link]choices{}, false
 	t, err := table.Load(path, func(list choices, cells []string) (choices, error) {
+		if weightFirst = weightFirst || len(cells) > 1 && strings.EqualFold(cells[1], "weight"); weightFirst && len(cells) <= 3 {
+			cells = append(cells, "", "")[:3]
+			cells[1], cells[2] = cells[2], cells[1]
+		}
 		c, err := readChoice(cells, targets)
 		next := link{c, list}
 		if known[next] == nil {
@@ -75,13 +79,14 @@ func readChoice(cells []string, targets []weir.Target) (c choice, err error) {
 	} else if len(cells) > 3 {
 		return c, errors.New("a row has a prefix, a route, and at most a cost and a weight")
 	}
-	if c.target = targets[at]; len(cells) > 1 && cells[1] != "" {
+	// A route of unknown cost is the last resort.
+	if c.target, c.cost = targets[at], math.Inf(1); len(cells) > 1 && cells[1] != "" {
 		// A cost has no thousands, so a comma is a decimal one.
 		if c.cost, err = strconv.ParseFloat(strings.Replace(cells[1], ",", ".", 1), 64); err != nil || math.IsNaN(c.cost) {
 			return c, fmt.Errorf("the cost %.40q is not a number; give each route a row of its own", cells[1])
 		}
 	}
-	if len(cells) > 2 {
+	if len(cells) > 2 && cells[2] != "" {
 		weight, err := strconv.ParseUint(cells[2], 10, 31)
 		if c.weight = int(weight); err != nil {
 			return c, fmt.Errorf("the weight %.40q is not a whole number", cells[2])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/sms"
@@ -86,10 +87,14 @@ func newRule(settings *Rule, targets []weir.Target) (r rule, err error) {
 
 func (*router) Run(context.Context) {}
 
+func (*router) Capacity() int { return 0 }
+
 func (*router) Has(hook weir.Hook) bool { return hook == weir.Route }
 
-// keywordAttempts is how often a later part steps back for the first, which has the keyword and decides for all.
-const keywordAttempts = 4
+// A later part waits a while for the first, which has the keyword and decides for all.
+const keywordWithin = time.Minute
+
+var errNoKeyword = &weir.Error{Class: weir.Busy, Text: "waiting for the first part, which has the keyword", Delay: 500 * time.Millisecond}
 
 func (r *router) Call(_ context.Context, call *weir.Call) (weir.Verdict, error) {
 	m := call.Message
@@ -97,11 +102,11 @@ func (r *router) Call(_ context.Context, call *weir.Call) (weir.Verdict, error) 
 		if !rule.matchesEnvelope(m) {
 			continue
 		}
-		if rule.Keyword != nil && m.Part.Index > 1 && call.Attempts < keywordAttempts {
-			return weir.Verdict{}, errors.New("the part with the keyword has not come yet")
+		if rule.Keyword != nil && !noteKeyword(m) && time.Since(m.Received) < keywordWithin {
+			return weir.Verdict{}, errNoKeyword
 		}
 		routes, found := rule.choices(m.To[0].Address)
-		if !found || rule.Keyword != nil && !anyOf(rule.Keyword, keyword(m), strings.EqualFold) {
+		if !found || rule.Keyword != nil && !anyOf(rule.Keyword, m.Options[keywordOption], strings.EqualFold) {
 			continue
 		} else if rule.Refuse != "" {
 			return weir.Verdict{Refusal: rule.Refuse}, nil
@@ -146,13 +151,17 @@ func hasDomain(address, domain string) bool {
 	return strings.EqualFold(own, strings.TrimPrefix(domain, "@"))
 }
 
-func keyword(m *weir.Message) string {
-	if m.SMS == nil {
-		return ""
+// keywordOption keeps the keyword for the later parts, should they be re-routed without the first.
+const keywordOption = "keyword"
+
+// noteKeyword reports whether the keyword is known.
+func noteKeyword(m *weir.Message) bool {
+	const longest = 160
+	if _, known := m.Options[keywordOption]; known || m.SMS == nil || m.Part.Index > 1 {
+		return known || m.SMS == nil
 	}
 	text, _ := sms.Text(m) // a binary message has none
-	for word := range strings.FieldsSeq(text) {
-		return word
-	}
-	return ""
+	words := append(strings.Fields(text[:min(len(text), longest)]), "")
+	m.Options[keywordOption] = words[0]
+	return true
 }

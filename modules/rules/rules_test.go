@@ -3,7 +3,9 @@ package rules
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/weirtest"
 )
 
@@ -49,6 +51,22 @@ func TestTheChoiceAmongThoseThatAreUp(t *testing.T) {
 		r.Down, call.Left = c.down, c.left
 		weirtest.Equal(t, c.rule+" for "+c.to, r.Route(call), c.want)
 	}
+}
+
+func TestTheColumnsOfATable(t *testing.T) {
+	for _, table := range []string{"46\ta\t\t0\n46\tb\t\t9\n", "prefix,route,weight\n46,a,0\n46,b,9\n", "46,a\n46,b,5\n"} {
+		r := build(t, "{table: t}", table)
+		weirtest.Equal(t, table, r.Route(r.NewCall("46")), "b")
+	}
+}
+
+func TestALaterPartGoesByTheKeywordOfTheFirst(t *testing.T) {
+	r := build(t, "{keyword: cake, route: a}", "")
+	call := r.NewCall("4000")
+	call.Message.Part, call.Message.Received = weir.Part{Index: 2, Total: 2}, time.Now()
+	weirtest.Contains(t, r.Route(call), "waiting for the first part")
+	call.Message.Options["keyword"] = "CAKE"
+	weirtest.Equal(t, "the route", r.Route(call), "a")
 }
 
 func TestWeightsShareTheMessages(t *testing.T) {

@@ -86,7 +86,7 @@ func (r *router) table(thread *starlark.Thread, b *starlark.Builtin, args starla
 		path = filepath.Join(filepath.Dir(string(r.Script)), path)
 	}
 	t, err := table.Load(path, func(known string, cells []string) (string, error) {
-		if column < 2 || column-2 >= len(cells) {
+		if column < 2 || column-2 >= len(cells) || cells[column-2] == "" {
 			return "", fmt.Errorf("there is no value in column %d", column)
 		} else if known != "" && known != cells[column-2] {
 			return "", fmt.Errorf("an earlier row gives this key the value %.80q", known)

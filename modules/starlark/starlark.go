@@ -107,6 +107,8 @@ func (r *router) Run(ctx context.Context) {
 	r.web.transport.CloseIdleConnections()
 }
 
+func (*router) Capacity() int { return 0 }
+
 func (r *router) Has(hook weir.Hook) bool { return r.hooks[hook] != nil }
 
 // running is what a builtin knows of the hook that called it.
