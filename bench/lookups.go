@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -65,13 +66,15 @@ func percentile(times []time.Duration, percent int) time.Duration {
 	return times[len(times)*percent/100]
 }
 
-// replyTimes submits one message at a time, at a steady rate.
+// replyTimes submits one message at a time, at random moments. Even gaps would
+// keep the sync of one message's delivery out of the next one's way, and only without a router.
 func replyTimes(ctx context.Context, g gateway, messages int) (times []time.Duration, _ error) {
 	err := eachConnection(ctx, g.smpp, 1, messages, func(conn net.Conn, share int) error {
-		c, began := simulator.NewConn(conn), time.Now()
+		c, due := simulator.NewConn(conn), time.Now()
 		err := c.Bind(wire.BindTransmitter, wire.Bind{SystemID: rig.SMSUser, Password: rig.SMSPassword, Version: wire.Version34})
 		for n := 0; n < share && err == nil; n++ {
-			time.Sleep(time.Until(began.Add(time.Duration(n) * time.Second / steadyRate)))
+			due = due.Add(time.Duration(rand.ExpFloat64() * float64(time.Second/steadyRate)))
+			time.Sleep(time.Until(due))
 			sent := time.Now()
 			c.SendMessage(wire.SubmitSM, &wire.Message{To: []wire.Address{{Type: sms.International, Text: randomNumber()}}, Short: randomText()})
 			_, err = c.Next()

@@ -124,12 +124,15 @@ func refusal(v weir.Verdict) *weir.Error {
 	return &weir.Error{Class: weir.Permanent, Text: words.Printable(v.Refusal, 200)}
 }
 
+// routed is an event that the log leaves out by default, as the next one names the sink.
+const routed = "routed"
+
 // forward puts a successor in its route's queue, or sends it back if that is in error and has not been tried.
 func (l *lane) forward(next *queue.Job, target *lane) step {
 	l.delivered.Add(1)
 	next.Via = append(slices.Clip(next.Via), l.name)
 	next.Queue, next.Attempts, next.Results = target.name, 0, nil
-	s := moveFrom(l.name, next, "routed", "to "+target.name)
+	s := moveFrom(l.name, next, routed, "to "+target.name)
 	if target.isInError() && l.flow.mayReroute(next) {
 		return l.flow.reroute(next, target.name+" is in error")
 	}

@@ -236,6 +236,8 @@ func (f *Flow) record(before *queue.Job, s step) {
 		case s.ended && s.State == queue.Failed:
 			l.failed.Add(1)
 			level = slog.LevelWarn
+		case event.What == routed:
+			level = slog.LevelDebug
 		case s.State == queue.Waiting && s.Attempts > before.Attempts:
 			l.deferred.Add(1)
 		}

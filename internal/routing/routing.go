@@ -34,6 +34,7 @@ type Router struct {
 
 	// The door has workers of its own, so that slow look-ups keep no sender waiting.
 	workers, door chan struct{}
+	deadlines     deadlines
 }
 
 // New returns a router that runs a number of hooks at once.
@@ -74,12 +75,10 @@ func (r *Router) Ask(ctx context.Context, call *weir.Call) (verdict weir.Verdict
 	if call.Hook == weir.BeforeReceive {
 		workers = r.door
 	}
-	select {
-	case workers <- struct{}{}:
-		defer func() { <-workers }()
-	case <-ctx.Done():
+	if !enter(ctx, workers) {
 		return verdict, fmt.Errorf("%s: no worker was free in time", call.Hook)
 	}
+	defer func() { <-workers }()
 	m := call.Message
 	from, to, priority, options := m.From, m.To[0].Address, m.Priority, m.Options
 	if m.Options = maps.Clone(options); options == nil {
@@ -101,9 +100,23 @@ func (r *Router) Ask(ctx context.Context, call *weir.Call) (verdict weir.Verdict
 	return verdict, err
 }
 
+func enter(ctx context.Context, workers chan struct{}) bool {
+	// The usual case is spared the lock of the context, which all workers share.
+	select {
+	case workers <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case workers <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 func (r *Router) bounded(ctx context.Context, call *weir.Call) (verdict weir.Verdict, err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
+	ctx = r.deadlines.after(ctx, r.Timeout)
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)

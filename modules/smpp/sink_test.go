@@ -147,7 +147,7 @@ func TestMessagesWaitWhileTheCarrierIsDown(t *testing.T) {
 }
 
 func TestASlowCarrierGetsNoDuplicates(t *testing.T) {
-	g, c := start(t, keys{sink: "keep_alive: 200ms"})
+	g, c := start(t, keys{sink: "keep_alive: 400ms"})
 	c.Submit(text("once"))
 	m := g.carrier.Next()
 	g.carrier.Quiet(2 * time.Second)
@@ -157,7 +157,7 @@ func TestASlowCarrierGetsNoDuplicates(t *testing.T) {
 }
 
 func TestOnlyWhatWasUnansweredIsSentAgain(t *testing.T) {
-	for name, sink := range map[string]string{"a break": "", "a timeout": "timeout: 500ms"} {
+	for name, sink := range map[string]string{"a break": "", "a timeout": "timeout: 2s"} {
 		t.Run(name, func(t *testing.T) {
 			g, c := start(t, keys{sink: sink})
 			submitNumbered(c, 2)

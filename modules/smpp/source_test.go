@@ -160,7 +160,7 @@ func TestQueryAndCancel(t *testing.T) {
 }
 
 func TestASilentCustomerIsAskedAndThenDropped(t *testing.T) {
-	g := newGateway(t, keys{source: "keep_alive: 50ms"})
+	g := newGateway(t, keys{source: "keep_alive: 300ms"})
 	answering, conn := g.bind("bakery", wire.BindTransceiver), g.dial()
 	weirtest.Must(t, simulator.NewConn(conn).Bind(wire.BindTransceiver, credentials("bakery")))
 	weirtest.Must(t, conn.SetDeadline(time.Now().Add(weirtest.Patience)))

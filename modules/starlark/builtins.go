@@ -79,7 +79,7 @@ func (r *router) table(thread *starlark.Thread, b *starlark.Builtin, args starla
 	path, column := "", 2
 	if err := starlark.UnpackArgs(b.Name(), args, named, "path", &path, "column?", &column); err != nil {
 		return nil, err
-	} else if thread.Local(runningKey) != nil {
+	} else if !isLoading(thread) {
 		return nil, errors.New("table can only be used outside the hooks, at the top of the script")
 	}
 	if !filepath.IsAbs(path) {

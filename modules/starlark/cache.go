@@ -32,7 +32,7 @@ func newCache(thread *starlark.Thread, b *starlark.Builtin, args starlark.Tuple,
 	size := 100_000
 	if err := starlark.UnpackArgs(b.Name(), args, named, "ttl", &ttl, "size?", &size); err != nil {
 		return nil, err
-	} else if thread.Local(runningKey) != nil {
+	} else if !isLoading(thread) {
 		return nil, errors.New("a cache that is made inside a hook would be forgotten with it; make it at the top of the script")
 	}
 	c := &cache{ttl: time.Duration(ttl), size: size, recent: map[string]*entry{}}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -36,11 +37,13 @@ type router struct {
 	log   *slog.Logger
 	web   *web
 	hooks map[weir.Hook]*starlark.Function
+	idle  sync.Pool // of *running
 }
 
 // New loads the script. Its globals are then frozen, so hooks share nothing but caches.
 func New(settings *Settings, env weir.Env) (_ weir.Router, err error) {
 	r := &router{Settings: settings, log: env.Log, hooks: map[weir.Hook]*starlark.Function{}}
+	r.idle.New = func() any { return r.newRunning() }
 	if r.web, err = newWeb(settings.CA); err != nil {
 		return nil, err
 	}
@@ -56,7 +59,7 @@ func (r *router) load() error {
 		return err
 	}
 	options := &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true}
-	globals, err := starlark.ExecFileOptions(options, r.newThread(100*r.MaxSteps), filepath.Base(source.Name), source.Text, r.builtins())
+	globals, err := starlark.ExecFileOptions(options, r.newRunning().begin(context.Background(), nil, 100*r.MaxSteps), filepath.Base(source.Name), source.Text, r.builtins())
 	if err != nil {
 		return located(err)
 	}
@@ -78,12 +81,6 @@ func (r *router) load() error {
 		return fmt.Errorf("%s defines none of the hooks %v", source.Name, weir.Hooks)
 	}
 	return nil
-}
-
-func (r *router) newThread(steps int) *starlark.Thread {
-	thread := &starlark.Thread{Print: r.print}
-	thread.SetMaxExecutionSteps(uint64(steps))
-	return thread
 }
 
 func (r *router) print(thread *starlark.Thread, text string) {
@@ -111,25 +108,10 @@ func (*router) Capacity() int { return 0 }
 
 func (r *router) Has(hook weir.Hook) bool { return r.hooks[hook] != nil }
 
-// running is what a builtin knows of the hook that called it.
-type running struct {
-	ctx  context.Context
-	call *weir.Call
-}
-
-const runningKey = "running"
-
-func runningIn(thread *starlark.Thread, b *starlark.Builtin) (*running, error) {
-	if run, ok := thread.Local(runningKey).(*running); ok {
-		return run, nil
-	}
-	return nil, fmt.Errorf("%s can only be used inside a hook", b.Name())
-}
-
 func (r *router) Call(ctx context.Context, call *weir.Call) (weir.Verdict, error) {
-	thread, msg := r.newThread(r.MaxSteps), &message{call: call}
-	thread.SetLocal(runningKey, &running{ctx, call})
-	defer context.AfterFunc(ctx, func() { thread.Cancel("stopped here") })()
+	run := r.idle.Get().(*running)
+	defer r.idle.Put(run)
+	thread, msg := run.begin(ctx, call, r.MaxSteps), &message{call: call}
 	args := starlark.Tuple{msg}
 	if call.Outcome != nil {
 		args = append(args, newResult(call.Outcome))

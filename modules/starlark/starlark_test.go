@@ -67,6 +67,14 @@ func TestTimeIsBoundedToo(t *testing.T) {
 	weirtest.Contains(t, r.Route(r.NewCall("1")), "route: timed out after 50ms: s.star:3")
 }
 
+func TestAHookThatWasStoppedLeavesNothingBehind(t *testing.T) {
+	r := routing(t, "max_steps: 5000, to: a", "while msg.to == 'loop': len(msg.to)")
+	for range 3 {
+		weirtest.Contains(t, r.Route(r.NewCall("loop")), "too many steps")
+		weirtest.Equal(t, "the route", r.Route(r.NewCall("1")), "a")
+	}
+}
+
 func TestBadScriptsAreCaughtAsTheyLoad(t *testing.T) {
 	for script, want := range map[string]string{
 		"def route(msg):\n  return (": "s.star:2", "x = 1": "defines none of the hooks", "def after_send(msg): return": "function of msg and result",

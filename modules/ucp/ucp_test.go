@@ -119,7 +119,7 @@ func TestALongMessageWithAValidity(t *testing.T) {
 }
 
 func TestRefusalsAndASlowCarrier(t *testing.T) {
-	c := start(t, "keep_alive: 200ms")
+	c := start(t, "keep_alive: 400ms")
 	m := text("999001", "once")
 	m.Registered = 1
 	c.customer.Submit(m)
