@@ -26,7 +26,8 @@ func (d *deadlines) after(parent context.Context, timeout time.Duration) context
 		return latest.ctx
 	}
 	ctx, cancel := context.WithTimeout(parent, timeout+sharedFor)
-	_ = cancel // its own timer frees it
+	// No one call may cancel it for the others, so it lasts until its time is up.
+	context.AfterFunc(ctx, cancel)
 	d.latest.Store(&deadline{parent, ctx, now.Add(sharedFor)})
 	return ctx
 }
