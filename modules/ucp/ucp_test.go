@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -161,4 +162,25 @@ func TestMobileOriginatedMessages(t *testing.T) {
 	}
 	c.say("01/00026/O/31/4000/0539/00")
 	weirtest.Equal(t, "the result of a bad checksum", strings.Join(c.next().Fields, "/"), "N/01/")
+}
+
+func TestReceiptsWithOneIDAreMatchedInOrder(t *testing.T) {
+	c := start(t, "")
+	m := text("999001", "twin")
+	m.Registered = 0x11
+	ids := []string{c.customer.Submit(m), c.customer.Submit(m)}
+	// The later one is answered first, so it is also stored first.
+	for _, f := range slices.Backward([]wire.Frame{c.next(), c.next()}) {
+		c.send(wire.Frame{TRN: f.TRN, IsResult: true, Op: wire.OpSubmit, Fields: []string{"A", "", "999001:020127120000"}})
+	}
+	weirtest.Eventually(t, "both await their receipts", func() bool {
+		status, err := c.daemon.Status(t.Context())
+		return err == nil && status.Queues[0].Awaiting == 2 && status.Backlog == 0
+	})
+	for i, step := range [][2]string{{"1", "ENROUTE"}, {"1", "ENROUTE"}, {"2", "UNDELIV"}, {"0", "DELIVRD"}} {
+		fields := make([]string, wire.MessageFields)
+		fields[wire.OAdC], fields[wire.SCTS], fields[wire.Dst] = "999001", "020127120000", step[0]
+		c.send(wire.Frame{TRN: i, Op: wire.OpNotify, Fields: fields})
+		weirtest.Contains(t, c.customer.Next().Take("").Short, "id:"+ids[i%2], "stat:"+step[1])
+	}
 }
