@@ -63,3 +63,6 @@ type Verdict struct {
 	// Refusal, if set, fails the message for good. The sender is told it.
 	Refusal string
 }
+
+// Passes reports whether the hook lets the message go on.
+func (v Verdict) Passes() bool { return v.Code == 0 && v.Refusal == "" }

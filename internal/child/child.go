@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/words"
 )
 
@@ -57,10 +58,7 @@ func Supervise(ctx context.Context, c Command, serve func(*Process) error) {
 			wait = firstRestart
 		}
 		c.Log.Warn("replacing a child process", "error", err, "in", wait)
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		clock.Sleep(ctx, wait)
 	}
 }
 

@@ -62,10 +62,8 @@ func parseScalar(text string, v reflect.Value) error {
 			return fmt.Errorf("%.80q is neither true nor false", text)
 		}
 	default:
-		// Base 0 would read 010 as eight.
-		digits, isHex := strings.CutPrefix(strings.ToLower(strings.ReplaceAll(text, "_", "")), "0x")
-		n, err := strconv.ParseInt(digits, map[bool]int{false: 10, true: 16}[isHex], 32)
-		if v.SetInt(n); err != nil {
+		n, err := words.ParseInt(strings.ReplaceAll(text, "_", ""))
+		if v.SetInt(int64(n)); err != nil {
 			return fmt.Errorf("%.80q is not a whole number such as 5000, up to 2147483647", text)
 		}
 	}

@@ -142,7 +142,7 @@ func (r *run) say(where, format string, args ...any) {
 
 func (r *run) follow(ctx context.Context) error {
 	r.call.Hook = weir.BeforeReceive
-	if v, err := r.router(ctx, r.Router).Ask(ctx, &r.call); err == nil && (v.Code != 0 || v.Refusal != "") {
+	if v, err := r.router(ctx, r.Router).Ask(ctx, &r.call); err == nil && !v.Passes() {
 		r.say(r.Router, "the sender is refused")
 		return nil
 	}
@@ -150,7 +150,7 @@ func (r *run) follow(ctx context.Context) error {
 	for at, hops := r.Router, 1; ; {
 		r.call.Left = r.config.Targets.WithRouters(left, at)
 		v, err := r.router(ctx, at).Decide(ctx, &r.call)
-		if err == nil && v.Code == 0 && v.Refusal == "" {
+		if err == nil && v.Passes() {
 			err = r.config.Targets.Check(v.Route, r.call.Message.Kind, hops)
 		}
 		next := string(v.Route)

@@ -62,7 +62,7 @@ func (im *importer) address(b *block) (address weir.Listen) {
 func (im *importer) addSource(b *block, protocol string) {
 	address := im.address(b)
 	s := &source{Type: protocol, Listen: address.String(), MaxConnections: im.number(b, "INSTANCES", 0), Users: im.users(b)}
-	// With SSL the configuration is left to fail its check, rather than go without TLS.
+	// With SSL, plaintext stays off, so that an SMPP source off loopback fails its check until it has a certificate.
 	if _, isSecure := b.take("SSL"); isSecure {
 		im.note(b.line, "%s has SSL; give it a tls section with its certificate", b)
 	} else {

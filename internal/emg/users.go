@@ -17,13 +17,16 @@ func (im *importer) users(b *block) map[string]user {
 	if name := b.text("USERNAME"); name != "" {
 		users[name] = user{b.text("PASSWORD")}
 	}
+	var hasTabs, hasLooked bool
 	im.rows(b, "USERS", func(f table.File, line string) error {
+		if !hasLooked {
+			hasTabs, hasLooked = strings.Contains(f.Text, "\t"), true
+		}
 		// Only a tab is sure not to be part of a password.
 		cells := strings.FieldsFunc(line, func(r rune) bool { return r == '\t' })
 		if len(cells) < 2 {
 			cells = strings.FieldsFunc(line, isSeparator)
 		}
-		hasTabs := strings.Contains(f.Text, "\t")
 		// Guessing wrongly here would let someone in.
 		isHeading := len(cells) >= 2 && slices.Contains([]string{"password", "passwd"}, strings.ToLower(cells[1])) &&
 			slices.Contains([]string{"name", "user", "username"}, strings.ToLower(cells[0]))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 )
 
 func TestEachRecipientHasItsOwnFate(t *testing.T) {
@@ -162,7 +163,7 @@ func TestAHungOrPanickingSinkHarmsOnlyItsOwnTraffic(t *testing.T) {
 func TestStopFinishesOrPutsBack(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.a.set(false, func(ctx context.Context, address string) weir.Result {
-			if takes := map[string]time.Duration{"1": time.Second, "2": time.Hour}[address]; pause(ctx, takes) {
+			if takes := map[string]time.Duration{"1": time.Second, "2": time.Hour}[address]; clock.Sleep(ctx, takes) {
 				return weir.Result{}
 			}
 			return weir.Result{Err: weir.Classify(ctx.Err())}

@@ -196,13 +196,3 @@ func (f *Flow) logMessage(level slog.Level, at time.Time, what string, id weir.I
 		_ = handler.Handle(ctx, record) // there is nowhere to report this
 	}
 }
-
-// pause waits, and reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

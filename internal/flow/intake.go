@@ -171,7 +171,7 @@ var errWithdrawn = &weir.Error{Class: weir.Permanent, Text: "cancelled by the se
 func (in *Intake) Cancel(ctx context.Context, id weir.ID, pick func(*weir.Message) bool) (int, error) {
 	unsent := func(job *queue.Job) bool {
 		return job.Notice == nil && job.Message.Source == in.name && job.Message.To[0].Resume == "" &&
-			(job.State != queue.Awaiting || job.Awaits == queue.OtherParts) && pick(&job.Message)
+			!job.AwaitsReceipt() && pick(&job.Message)
 	}
 	jobs := in.flow.store.Scan(ctx, queue.Filter{ID: id, States: []queue.State{queue.Waiting, queue.Held, queue.Awaiting}})
 	effect, err := in.flow.changeEach(ctx, jobs, unsent, func(job *queue.Job) error {

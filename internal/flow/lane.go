@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/queue"
 	"github.com/weir/weir/internal/routing"
 	"github.com/weir/weir/internal/turns"
@@ -106,7 +107,7 @@ func (l *lane) dispatch() {
 func (l *lane) report(err error) {
 	if ctx := l.flow.claiming.ctx; err != nil && ctx.Err() == nil {
 		l.flow.log.Error("the queue failed", "queue", l.name, "error", err)
-		pause(ctx, time.Second)
+		clock.Sleep(ctx, time.Second)
 	}
 }
 

@@ -45,7 +45,7 @@ func (f *Flow) Apply(ctx context.Context, name Action, selector Selector) (Effec
 	chosen := func(job *queue.Job) bool {
 		// The sender of a failed message has been told so; a broad retry must not send it after all.
 		unasked := (name == Retry || name == Reroute) && job.State == queue.Failed && !selector.asksForFailed()
-		if unasked || name == Reroute && job.Awaits != queue.OtherParts && job.State == queue.Awaiting || !slices.Contains(action.appliesTo, job.State) {
+		if unasked || name == Reroute && job.AwaitsReceipt() || !slices.Contains(action.appliesTo, job.State) {
 			skipped[job.State]++
 			return false
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/queue"
 	"github.com/weir/weir/internal/turns"
 )
@@ -74,7 +75,7 @@ func (l *lane) resolve(ctx context.Context, receipt weir.Receipt) error {
 	if found, err := l.matchPromptly(ctx, &r); found || err != nil {
 		return err
 	}
-	pause(ctx, responseLead)
+	clock.Sleep(ctx, responseLead)
 	if found, err := l.match(ctx, r.IDs[1:], r); found || err != nil {
 		return err
 	}

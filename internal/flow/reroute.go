@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/queue"
 )
 
@@ -23,7 +24,7 @@ func (l *lane) isInError() bool {
 // hasRouter reports whether a job is unsent and came through a router that is still there.
 func (f *Flow) hasRouter(job *queue.Job) bool {
 	return len(job.Via) > 0 && job.Notice == nil && f.lanes[job.Via[0]] != nil && f.lanes[job.Via[0]].router != nil &&
-		(job.State != queue.Awaiting || job.Awaits == queue.OtherParts)
+		!job.AwaitsReceipt()
 }
 
 func (f *Flow) mayReroute(job *queue.Job) bool {
@@ -52,7 +53,7 @@ func (f *Flow) reroute(next *queue.Job, why string) step {
 // watchErrors empties the queues of sinks in error whenever that could help.
 func (f *Flow) watchErrors() {
 	ctx, watches := f.claiming.ctx, make([]errorWatch, len(f.sinks))
-	for pause(ctx, sweepEvery) {
+	for clock.Sleep(ctx, sweepEvery) {
 		for i, b := range f.sinks {
 			if b.lane.isInError() {
 				watches[i].look(ctx, b.lane)
@@ -120,7 +121,7 @@ func (f *Flow) awaitFirstProbes() {
 		return down == errNotProbed
 	}
 	for until := time.Now().Add(firstProbesWithin); slices.ContainsFunc(f.sinks, isUnprobed) && time.Now().Before(until); {
-		if !pause(f.claiming.ctx, 5*time.Millisecond) {
+		if !clock.Sleep(f.claiming.ctx, 5*time.Millisecond) {
 			return
 		}
 	}

@@ -74,7 +74,7 @@ func (l *lane) decide(job *queue.Job, recipient int) (_ queue.Decision, err erro
 	defer l.inFlight.Add(-1)
 	call := weir.Call{Message: routing.For(&job.Message, recipient), Attempts: job.Attempts, Left: l.flow.targets.WithRouters(job.Left, l.name), IsUp: l.flow.isUp}
 	d := queue.Decision{Message: call.Message}
-	if d.Verdict, err = l.router.Decide(l.flow.working.ctx, &call); err == nil && d.Verdict.Code == 0 && d.Verdict.Refusal == "" {
+	if d.Verdict, err = l.router.Decide(l.flow.working.ctx, &call); err == nil && d.Verdict.Passes() {
 		err = l.flow.checkRoute(job, d.Verdict.Route)
 	}
 	d.Hook = call.Hook

@@ -49,7 +49,7 @@ func (in *Intake) screenOne(ctx context.Context, r *router, m *weir.Message, s *
 			if ctx.Err() != nil {
 				return
 			}
-		} else if verdict.Code != 0 || verdict.Refusal != "" {
+		} else if !verdict.Passes() {
 			s.refusal = refusal(verdict)
 		}
 	}

@@ -47,7 +47,7 @@ func (l *lane) routePart(job *queue.Job) error {
 
 // follows is false for a part that has had the decision, and is back for another.
 func (l *lane) follows(job *queue.Job, d *queue.Decision) bool {
-	isRouted := d.Verdict.Code == 0 && d.Verdict.Refusal == ""
+	isRouted := d.Verdict.Passes()
 	return d.At.After(job.Decided) && (!isRouted || l.flow.checkRoute(job, d.Verdict.Route) == nil)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/queue"
 )
 
@@ -54,7 +55,7 @@ func (f *Flow) noteDeadlines(jobs []*queue.Job) {
 // sweep ends the jobs whose deadline passes where no worker will see it.
 func (f *Flow) sweep() {
 	ctx := f.claiming.ctx
-	for pause(ctx, sweepEvery) {
+	for clock.Sleep(ctx, sweepEvery) {
 		f.limiter.review()
 		for _, l := range f.lanes {
 			for state, watch := range l.watches {

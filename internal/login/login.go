@@ -20,6 +20,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 )
 
 // User is one entry of a source's users.
@@ -99,16 +100,8 @@ func (u *Users) Check(ctx context.Context, name, password string) bool {
 	if a := u.accounts[name]; a != nil && a.matches(ctx, password) {
 		return true
 	}
-	Stall(ctx, FailureDelay-time.Since(began))
+	clock.Sleep(ctx, FailureDelay-time.Since(began))
 	return false
-}
-
-// Stall holds a refusal back.
-func Stall(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // longestPassword bounds the work of hashes whose cost grows with it.

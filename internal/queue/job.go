@@ -130,3 +130,6 @@ func (s SizeOnly) Size() int64 { return int64(s) }
 
 // Open implements [weir.Content]. It always fails.
 func (SizeOnly) Open() (io.ReadCloser, error) { return nil, ErrGone }
+
+// AwaitsReceipt reports whether a next hop has the message, and is yet to say what became of it.
+func (j *Job) AwaitsReceipt() bool { return j.State == Awaiting && j.Awaits != OtherParts }

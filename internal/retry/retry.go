@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/words"
 )
 
 // Line is one line of a scheme.
@@ -73,22 +73,13 @@ func ReadEMG(path string) (scheme Scheme, _ error) {
 }
 
 func isNumber(cell string) bool {
-	_, err := parseNumber(cell)
+	_, err := words.ParseInt(cell)
 	return err == nil
-}
-
-func parseNumber(cell string) (int, error) {
-	base := 10
-	if digits, isHex := strings.CutPrefix(strings.ToLower(cell), "0x"); isHex {
-		cell, base = digits, 16
-	}
-	n, err := strconv.ParseInt(cell, base, 32)
-	return int(n), err
 }
 
 // isAboutMessages is true for a wildcard, and for the numbers of submit_sm and of UCP's submit.
 func isAboutMessages(command string) bool {
-	n, _ := parseNumber(command)
+	n, _ := words.ParseInt(command)
 	return command == "*" || strings.HasPrefix(strings.ToUpper(command), "M") || n == 4 || n == 51
 }
 
@@ -99,11 +90,11 @@ func readLine(cells []string) (line Line, err error) {
 	if len(cells) != columnFlags+1 {
 		return line, errors.New("a line has seven columns: command, error, retrytime, connects, maxsleep, hold delay and flags")
 	}
-	if line.Code, err = parseNumber(cells[columnError]); cells[columnError] != "*" && (err != nil || line.Code == 0) {
+	if line.Code, err = words.ParseInt(cells[columnError]); cells[columnError] != "*" && (err != nil || line.Code == 0) {
 		return line, fmt.Errorf("the error %.20q is neither * nor a number other than 0", cells[columnError])
 	}
-	seconds, badHold := parseNumber(cells[columnHold])
-	flags, badFlags := parseNumber(cells[columnFlags])
+	seconds, badHold := words.ParseInt(cells[columnHold])
+	flags, badFlags := words.ParseInt(cells[columnFlags])
 	if badHold != nil || badFlags != nil || seconds < 0 {
 		return line, errors.New("the hold delay and the flags must be whole numbers")
 	}

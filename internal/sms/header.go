@@ -24,6 +24,15 @@ func CutHeader(userData []byte) (header string, rest []byte, _ error) {
 	return string(userData[1:end]), userData[end:], nil
 }
 
+// ParseHeader returns the elements of a header that stands alone.
+func ParseHeader(raw []byte) (string, error) {
+	header, rest, err := CutHeader(raw)
+	if err != nil || len(rest) > 0 {
+		return "", errors.New("its first byte must count the others")
+	}
+	return header, nil
+}
+
 // AppendHeader appends a header with its length, or nothing if it is empty.
 func AppendHeader(dst []byte, header string) []byte {
 	if header == "" {

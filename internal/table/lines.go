@@ -114,8 +114,10 @@ func split(line string, separator rune) (cells []string) {
 		cells[i] = strings.TrimSpace(cells[i])
 	}
 	// Tabs may line two columns up. With more, an empty cell keeps its place. Spreadsheets pad rows.
-	if filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }); separator == '\t' && len(filled) == 2 {
-		return filled
+	if separator == '\t' {
+		if filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }); len(filled) == 2 {
+			return filled
+		}
 	}
 	for len(cells) > 0 && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]

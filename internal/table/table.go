@@ -126,6 +126,3 @@ func (t *Table[V]) LongestPrefix(text string) (none V, _ bool) {
 	}
 	return none, false
 }
-
-// Len returns the number of keys.
-func (t *Table[V]) Len() int { return len(t.slots) }

@@ -50,6 +50,16 @@ func Unknown[S ~string](what string, word S, choices []S) string {
 	return text + "; the choices are " + strings.Join(names, ", ")
 }
 
+// ParseInt reads a number of 32 bits, in decimal or after 0x in hex. Base 0 would read 010 as eight.
+func ParseInt(text string) (int, error) {
+	base := 10
+	if digits, isHex := strings.CutPrefix(strings.ToLower(text), "0x"); isHex {
+		text, base = digits, 16
+	}
+	n, err := strconv.ParseInt(text, base, 32)
+	return int(n), err
+}
+
 var leadingDays = regexp.MustCompile(`^([0-9]{1,4}(?:\.[0-9]+)?)d`)
 
 // ParseDuration is [time.ParseDuration] with days, and without regard to case

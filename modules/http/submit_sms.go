@@ -71,8 +71,8 @@ func (request *submission) smsContent(m *weir.Message) (err error) {
 		p.Coding = sms.WithClass(p.Coding, 0)
 	}
 	if len(request.Header) > 0 {
-		if p.Header, data, err = sms.CutHeader(request.Header); err != nil || len(data) > 0 {
-			return errors.New("udh_base64: its first byte must count the others")
+		if p.Header, err = sms.ParseHeader(request.Header); err != nil {
+			return fmt.Errorf("udh_base64: %w", err)
 		}
 		m.Part = sms.PartIn(p.Header)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/listen"
 	"github.com/weir/weir/internal/login"
 	"github.com/weir/weir/internal/sms/link"
@@ -109,7 +110,7 @@ func (s *source) admit(ctx context.Context, bind wire.Bind, client weir.Client) 
 	a := s.accounts[bind.SystemID]
 	switch {
 	case a != nil && len(a.Allow) > 0 && !a.Allow.Contain(client.Addr.Addr()):
-		login.Stall(ctx, login.FailureDelay)
+		clock.Sleep(ctx, login.FailureDelay)
 		return nil, wire.BadPassword, a.name + " may not bind from there"
 	case !s.users.Check(ctx, bind.SystemID, bind.Password):
 		return nil, wire.BadPassword, "wrong system_id or password"

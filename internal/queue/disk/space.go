@@ -3,7 +3,8 @@ package disk
 import (
 	"context"
 	"math"
-	"time"
+
+	"github.com/weir/weir/internal/clock"
 )
 
 // overhead is a generous guess at the bytes that a message needs beside its content.
@@ -34,12 +35,7 @@ const leastReclaimed = 32 << 20
 // reclaim gives back the space of what has been deleted. Pebble does that only
 // as more is written, and nothing is while a full disk holds intake back.
 func (s *Store) reclaim(ctx context.Context) {
-	for seen := int64(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(upkeepEvery):
-		}
+	for seen := int64(0); clock.Sleep(ctx, upkeepEvery); {
 		deleted := s.deleted.Load()
 		idle := deleted == seen
 		if seen = deleted; deleted < leastReclaimed {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/listen"
 	"github.com/weir/weir/internal/tlsconf"
 )
@@ -133,9 +134,7 @@ func (c *Carrier) keep(ctx context.Context, number int, receipts *inbox) {
 		} else if s.loggedIn && time.Since(began) > slowestRedial {
 			wait = firstRedial
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, wait) {
 			return
 		}
 	}

@@ -109,9 +109,8 @@ func (r *Request) content(m *weir.Message) (err error) {
 	var n numbers
 	coding, p := n.read("Coding", r.Coding, len(codings)-1), m.SMS
 	if r.UDH != "" {
-		var rest []byte
-		if p.Header, rest, err = sms.CutHeader([]byte(r.UDH)); err != nil || len(rest) > 0 {
-			return misformed("UDH", errors.New("its first byte must count the others"))
+		if p.Header, err = sms.ParseHeader([]byte(r.UDH)); err != nil {
+			return misformed("UDH", err)
 		}
 		if m.Part = sms.PartIn(p.Header); coding == unset {
 			coding = slices.Index(codings, weir.Binary)
